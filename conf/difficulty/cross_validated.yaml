@@ -1,0 +1,3 @@
+kind: cross_validated
+folds: 3
+passes: 3

@@ -1,0 +1,2 @@
+kind: learned_epoch
+passes: 5

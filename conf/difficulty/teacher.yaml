@@ -1,0 +1,2 @@
+kind: teacher
+path: ??? # a trained .keras model, such as an earlier run's

@@ -1,0 +1,2 @@
+# model=custom model._target_=my_module.build, and +model.KEY=VALUE for its arguments
+_target_: ???

@@ -1,0 +1,2 @@
+_target_: curriculum.models.from_file
+path: ???

@@ -1,0 +1,1 @@
+_target_: curriculum.models.suitable

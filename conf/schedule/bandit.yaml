@@ -1,0 +1,8 @@
+_target_: curriculum.schedules.Bandit
+policy: greedy # softmax
+epsilon: 0.1
+temperature: 0.25
+window: 10
+levels: 10
+probe: 32
+epoch_steps: 32

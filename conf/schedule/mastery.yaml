@@ -1,0 +1,7 @@
+_target_: curriculum.schedules.Mastery
+threshold: 0.97
+replay: 0.2
+patience: 20
+levels: 10
+probe: 128
+epoch_steps: 16

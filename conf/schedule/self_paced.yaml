@@ -1,0 +1,9 @@
+_target_: curriculum.schedules.SelfPaced
+mode: hard # linear, superloss
+initial: 0.5
+final: 1.0
+full_at: 0.5
+warmup: 0.05
+per_class: false
+lam: 1.0
+epoch_steps: null

@@ -1,0 +1,2 @@
+_target_: curriculum.schedules.Uniform
+mix: false

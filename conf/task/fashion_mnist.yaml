@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /model: mlp
+
+task:
+  _target_: curriculum.tasks.FashionMnist
+  folder: null
+  noise: 0.0
+  validation_size: 5000
+  shard_size: 11000
+
+batch_size: 128

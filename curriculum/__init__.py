@@ -1,0 +1,26 @@
+"""Curriculum learning for Keras: any schedule, in one ordinary `fit`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from curriculum import optimizers, schedules, scoring
+    from curriculum.callbacks import Checkpoint, EpochScheduler
+    from curriculum.data.dataset import ShardedDataset
+
+__all__ = ["Checkpoint", "EpochScheduler", "ShardedDataset", "optimizers", "schedules", "scoring"]
+
+_HOMES = {
+    "Checkpoint": "curriculum.callbacks",
+    "EpochScheduler": "curriculum.callbacks",
+    "ShardedDataset": "curriculum.data.dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Keras takes seconds to import, and the commands check their input before they need it.
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    if name in __all__:
+        return import_module(f"curriculum.{name}")
+    raise AttributeError(f"module 'curriculum' has no attribute {name!r}")

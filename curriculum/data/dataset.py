@@ -1,0 +1,74 @@
+"""The dataset that is passed to `fit`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from curriculum.checks import CurriculumError
+from curriculum.data import keras_internals
+from curriculum.data.examples import Examples, read_shards
+from curriculum.data.feed import pack
+
+
+class ShardedDataset(keras.utils.PyDataset):
+    """Examples in shards, for an `EpochScheduler` to choose from.
+
+    In `evaluate`, in `predict` and as `validation_data` it gives every example once, in order.
+
+    Args:
+        x, y: arrays; tuples or dicts of arrays; lists of sequences of different lengths, which
+            are padded with zeros by batch; or objects with `len` and indexing. If `y` is left
+            out, the items of such an object may be `(x, y)` pairs.
+        shard_size: examples in a shard (the last may have fewer), or a list with each shard's
+            size. The default is one shard.
+        batch_size: examples in a step, over all replicas.
+        seed: fixes every choice that a schedule makes.
+        difficulty: a number for each example; a function from a batch's `(x, y)` to those
+            numbers; or "length", for sequences.
+        sample_weight: a weight for each example.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        shard_size: int | Sequence[int] | None = None,
+        batch_size: int = 32,
+        seed: int = 0,
+        difficulty: Any = None,
+        sample_weight: Any = None,
+    ) -> None:
+        super().__init__()
+        self.examples = x if isinstance(x, Examples) else Examples(x, y, sample_weight)
+        if difficulty is not None:
+            self.examples = self.examples.with_difficulty(difficulty)
+        self.catalog = self.examples.catalog(shard_size, batch_size, seed)
+
+    @classmethod
+    def from_shards(cls, shards: Iterable[Iterable[Any]], **options: Any) -> "ShardedDataset":
+        """Take a batched `tf.data.Dataset`, or any iterable of `(x, y)` batches, for each shard.
+
+        Each is read once. What does not fit in memory goes to a temporary file.
+        """
+        parts, sizes = read_shards(shards)
+        return cls(Examples(*parts), shard_size=sizes, **options)
+
+    def __len__(self) -> int:
+        return self.catalog.steps(self.catalog.size)
+
+    def __getitem__(self, index: int) -> tuple[Any, ...]:
+        start = range(len(self))[index] * self.catalog.batch_size
+        rows = np.arange(start, min(start + self.catalog.batch_size, self.catalog.size))
+        # Keras fixes each axis on which the first two batches agree, so here all have one length.
+        return pack(*self.examples.take_at_full_length(rows))
+
+    def on_epoch_begin(self) -> None:
+        callbacks = keras_internals.callbacks_training_on(self)
+        if callbacks is not None and not any(getattr(c, "data", None) is self for c in callbacks):
+            raise CurriculumError(
+                "A ShardedDataset needs its scheduler: pass "
+                "`callbacks=[EpochScheduler(data, schedule)]` to `fit`."
+            )

@@ -1,0 +1,139 @@
+"""Functions from a task's `Problem` to an uncompiled model."""
+
+import math
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+
+from curriculum.checks import CurriculumError
+from curriculum.tasks.base import Problem
+
+MOST_PARAMETERS = 200_000_000  # with gradients, optimizer state and copies: about 6 GB
+EMBEDDING_WIDTH = 32
+OUTPUT_ACTIVATIONS = {"multilabel": "sigmoid", "classes": "softmax", "regression": None}
+
+
+def bigru(
+    problem: Problem,
+    units: int = 256,
+    dense_units: int = 512,
+    activation: str = "relu",
+    input_gain: float = 1.0,
+    update_bias: float = 0.0,
+    reset_bias: float = 0.0,
+) -> keras.Model:
+    """Bidirectional GRU, Dense, output. The last three defaults are Keras's initialisation.
+
+    Args:
+        input_gain: multiplies the GRU's initial input kernel.
+        update_bias, reset_bias: initial biases of the gates. Positive ones make each unit start
+            by keeping its state, and by reading the other units' states.
+    """
+    shape = problem.input_shape
+    if len(shape) > 2 and None in shape:
+        raise CurriculumError(f"`bigru` needs sequences of vectors. Received shape: {shape}")
+    features = EMBEDDING_WIDTH if problem.vocabulary else math.prod(_known(shape[1:]))
+    _refuse_if_huge(6 * units * (features + units) + 2 * units * dense_units, problem, dense_units)
+    inputs = keras.Input(shape, dtype="int32" if problem.vocabulary else "float32")
+    if problem.vocabulary:
+        x = layers.Embedding(problem.vocabulary, EMBEDDING_WIDTH, mask_zero=True)(inputs)
+    else:
+        x = inputs if len(shape) == 2 else layers.Reshape((shape[0] or -1, features))(inputs)
+        x = x if shape[0] else layers.Masking()(x)
+    recurrent = layers.Bidirectional(layers.GRU(units, activation=activation))
+    x = layers.Dense(dense_units, activation="relu")(recurrent(x))  # (batch, dense_units)
+    for cell in (recurrent.forward_layer.cell, recurrent.backward_layer.cell):
+        cell.kernel.assign(cell.kernel.numpy() * input_gain)
+        gate_biases = np.repeat([update_bias, reset_bias, 0], units)
+        cell.bias.assign(np.stack([gate_biases, np.zeros(3 * units)]))  # input, recurrent
+    return _finish(inputs, x, problem)
+
+
+def mlp(
+    problem: Problem,
+    hidden_units: Sequence[int] = (256, 128),
+    activation: str = "relu",
+    dropout: float = 0.0,
+) -> keras.Model:
+    """Dense layers on the flattened input."""
+    if None in problem.input_shape:
+        raise CurriculumError("`mlp` needs inputs of one size. For sequences use model=bigru.")
+    widths = [math.prod(_known(problem.input_shape)), *hidden_units]
+    _refuse_if_huge(int(np.dot(widths[:-1], widths[1:])), problem, widths[-1])
+    inputs = keras.Input(problem.input_shape)
+    x = layers.Flatten()(inputs)
+    for units in hidden_units:
+        x = layers.Dense(units, activation=activation)(x)
+        x = layers.Dropout(dropout)(x) if dropout else x
+    return _finish(inputs, x, problem)
+
+
+def cnn(
+    problem: Problem,
+    filters: Sequence[int] = (16, 32),
+    dense_units: int = 128,
+    activation: str = "relu",
+    dropout: float = 0.0,
+) -> keras.Model:
+    """3x3 convolutions, each followed by 2x2 pooling; then Dense."""
+    shape = problem.input_shape
+    if len(shape) not in (2, 3) or None in shape:
+        raise CurriculumError(f"`cnn` needs images of one size. Received shape: {shape}")
+    area = math.prod(math.ceil(side / 2 ** len(filters)) for side in _known(shape[:2]))
+    kernels = 9 * int(np.dot([1, *filters[:-1]], filters))
+    _refuse_if_huge(kernels + area * filters[-1] * dense_units, problem, dense_units)
+    inputs = keras.Input(shape)
+    x = inputs if len(shape) == 3 else layers.Reshape((*shape, 1))(inputs)
+    for count in filters:
+        x = layers.Conv2D(count, 3, padding="same", activation=activation)(x)
+        x = layers.MaxPooling2D(padding="same")(x)
+    x = layers.Dense(dense_units, activation=activation)(layers.Flatten()(x))
+    return _finish(inputs, layers.Dropout(dropout)(x) if dropout else x, problem)
+
+
+def suitable(problem: Problem) -> keras.Model:
+    """A small GRU for sequences, a CNN for images, and an MLP for the rest."""
+    shape = problem.input_shape
+    if problem.vocabulary or None in shape:
+        return bigru(problem, units=64, dense_units=64, activation="tanh")
+    if len(shape) in (2, 3) and min(_known(shape[:2])) >= 8:
+        return cnn(problem)
+    return mlp(problem, hidden_units=(128, 64))
+
+
+def from_file(path: str | Path) -> keras.Model:
+    """A `.keras` file with its weights, opened in Keras's safe mode."""
+    if not zipfile.is_zipfile(path) or Path(path).suffix != ".keras":
+        raise CurriculumError(f"{path} is missing, or is not a whole .keras file.")
+    try:
+        return keras.saving.load_model(Path(path).resolve(), compile=False, safe_mode=True)
+    except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
+        reason = str(error).rpartition("Exception encountered: ")[2].splitlines()[0][:300]
+        raise CurriculumError(f"Keras could not load {path}: {reason}") from error
+
+
+def _known(shape: Sequence[int | None]) -> list[int]:
+    return [side or 1 for side in shape]
+
+
+def _refuse_if_huge(parameters: int, problem: Problem, last_width: int) -> None:
+    parameters += last_width * math.prod(problem.output_shape)
+    parameters += problem.vocabulary * EMBEDDING_WIDTH
+    if parameters > MOST_PARAMETERS:
+        raise CurriculumError(
+            f"This model would have about {parameters:,} parameters; the built-in models stop at "
+            f"{MOST_PARAMETERS:,}. Make it or its input smaller, or supply a model of your own."
+        )
+
+
+def _finish(inputs: Any, x: Any, problem: Problem) -> keras.Model:
+    shape, activation = problem.output_shape, OUTPUT_ACTIVATIONS[problem.kind]
+    if len(shape) == 1:
+        return keras.Model(inputs, layers.Dense(shape[0], activation=activation)(x))
+    x = layers.Reshape(shape)(layers.Dense(math.prod(shape))(x))
+    return keras.Model(inputs, layers.Activation(activation)(x))

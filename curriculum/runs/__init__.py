@@ -1,0 +1,1 @@
+"""From a config to a run folder. The only home of Hydra."""

@@ -1,0 +1,80 @@
+"""What the Hydra commands share: where the configs are, folder names, and readable errors."""
+
+import hashlib
+import os
+import re
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.errors import HydraException, InstantiationException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from curriculum.checks import CurriculumError
+from curriculum.terminal import exit_on_error
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+CONFIG_FOLDER = next(p for p in (_PACKAGE / "conf", _PACKAGE.parent / "conf") if p.is_dir())
+LONGEST_NAME = 120
+# These do not alter what is trained, so a sweep that is run again may change them.
+UNNAMED_KEYS = ("threads", "checkpoint_seconds", "distribute")
+_STAMP = f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}"
+
+
+def job_name(overrides: Iterable[str]) -> str:
+    """A folder name from a job's overrides, in whatever order they were typed."""
+    full = ",".join(sorted(item for item in overrides if item.split("=")[0] not in UNNAMED_KEYS))
+    safe = re.sub(r"[^\w=,.+-]", "_", full, flags=re.ASCII)
+    if safe == full and len(safe) <= LONGEST_NAME:
+        return safe or "default"
+    return f"{safe[:LONGEST_NAME]}_{hashlib.sha256(full.encode()).hexdigest()[:8]}"
+
+
+OmegaConf.register_new_resolver("stamp", lambda: _STAMP, replace=True)
+OmegaConf.register_new_resolver("job_name", job_name, replace=True)
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    return resolved
+
+
+def instantiate(name: str, node: dict[str, Any], **more: Any) -> Any:
+    """Hydra's `instantiate` with plain lists and dicts, raising the cause instead of a wrapper."""
+    try:
+        return hydra.utils.instantiate(node, _convert_="all", **more)
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        while isinstance(cause, InstantiationException) and cause.__cause__:
+            cause = cause.__cause__
+        reason = str(cause).splitlines()[0] if str(cause) else repr(cause)
+        if isinstance(cause, ImportError) and cause.__cause__:
+            reason = f"{reason} {cause.__cause__}"
+        raise CurriculumError(f"{name}: {reason}") from cause
+
+
+def run_command(command: Callable[[], Any]) -> None:
+    """Run a Hydra command, and end it with one message and no traceback if the input is wrong."""
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises instead of printing
+    if "" not in sys.path and os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    with exit_on_error():
+        try:
+            command()
+        except (HydraException, OmegaConfBaseException) as error:
+            raise CurriculumError(explain(error)) from error
+
+
+def explain(error: BaseException) -> str:
+    text = str(error).split("\nConfig search path:")[0].split("\nSee https://")[0]
+    if isinstance(error, OmegaConfBaseException):
+        text = text.splitlines()[0]
+    elif isinstance(error.__cause__, OmegaConfBaseException):
+        cause = str(error.__cause__).splitlines()[0]
+        text = f"{text.splitlines()[0].rstrip('.')}: {cause}. --help lists the settings."
+    return re.sub(r"\n\t", " ", text).replace("\n\n", "\n").strip()

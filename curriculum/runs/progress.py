@@ -1,0 +1,66 @@
+"""One progress bar for the whole run, or a line now and then where there is no terminal."""
+
+import sys
+import time
+from typing import Any
+
+from rich import progress
+
+from curriculum.callbacks.scheduler import BesideScheduler
+from curriculum.terminal import say
+
+SECONDS_BETWEEN_LINES = 10
+
+
+class Progress(BesideScheduler):
+    turn = 6
+
+    def __init__(self, bar: bool, prefix: str = "") -> None:
+        super().__init__()
+        self._prefix, self._attempt = prefix, None
+        self._bar = None
+        if bar and sys.stdout.isatty():
+            self._bar = progress.Progress(
+                progress.BarColumn(bar_width=None),
+                progress.TextColumn("{task.description}", markup=False),
+                progress.TimeRemainingColumn(compact=True),
+                progress.TextColumn("left"),
+                expand=True,
+                refresh_per_second=4,
+            )
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        super().on_train_begin(logs)
+        self._due = time.monotonic() + SECONDS_BETWEEN_LINES
+        if self._bar:
+            self._task = self._bar.add_task("compiling", total=self.scheduler.max_steps)
+            self._bar.start()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        attempt = self.scheduler.lesson.logs.get("attempt")
+        if self._attempt is not None and attempt != self._attempt:
+            say(
+                f"{self._prefix}Stuck at the end of the plan. Attempt {attempt} starts from fresh "
+                f"weights; the {self.scheduler.steps:,} steps so far still count."
+            )
+        self._attempt = attempt
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self._bar:
+            self._bar.update(self._task, completed=self.scheduler.steps, description=self._text(logs))
+        elif time.monotonic() >= self._due:
+            self._due = time.monotonic() + SECONDS_BETWEEN_LINES
+            say(f"{self._prefix}{self._text(logs)}")
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def _text(self, logs: Any) -> str:
+        scheduler = self.scheduler
+        text = f"stage {scheduler.lesson.stage} step {scheduler.steps:,} loss {logs['loss']:.3f}"
+        if "accuracy" in logs:
+            text += f" accuracy {logs['accuracy']:.1%}"
+        if "val_accuracy" in scheduler.logs:
+            text += f" (val {scheduler.logs['val_accuracy']:.1%})"
+        return text

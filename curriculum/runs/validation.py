@@ -1,0 +1,123 @@
+"""Scoring a model on held-out examples, and stopping when it reaches the target."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+
+from curriculum.data import measure
+from curriculum.data.examples import Examples
+from curriculum.schedules.catalog import groups, level_edges
+from curriculum.tasks import Problem, Splits
+
+MOST_LEVELS = 10
+LEAST_PER_LEVEL = 16
+
+
+@dataclass
+class Marks:
+    """For each of some examples, its loss and whether it was right."""
+
+    losses: np.ndarray
+    correct: np.ndarray
+    detail: np.ndarray  # (examples, outputs): right or wrong if outputs are named, else the target
+
+    def __len__(self) -> int:
+        return len(self.losses)
+
+    def __getitem__(self, rows: Any) -> "Marks":
+        return Marks(*(array[rows] for array in vars(self).values()))
+
+    def __add__(self, other: "Marks") -> "Marks":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Marks(*map(np.concatenate, pairs))
+
+    def summary(self, problem: Problem, prefix: str) -> dict[str, float]:
+        scores = {"loss": self.losses.mean()}
+        if problem.kind == "regression":
+            variance = self.detail.var(axis=0).mean()
+            scores["r2"] = 1 - scores["loss"] / variance if variance else 0.0
+        else:
+            scores["accuracy"] = self.correct.mean()
+        for name, right in zip(problem.output_names, self.detail.T, strict=False):
+            scores[f"{name}_accuracy"] = right.mean()
+        return {f"{prefix}_{name}": float(value) for name, value in scores.items()}
+
+
+def mark(model: Any, problem: Problem, examples: Examples, rows: np.ndarray) -> Marks:
+    pieces = []
+    for y, output in measure.predictions(model, examples, rows):
+        detail = (output > 0.5) == (y > 0.5) if problem.output_names else y.reshape(len(y), -1)
+        pieces.append((*measure.judge(model, y, output), detail))
+    return Marks(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+class Validation(keras.callbacks.Callback):
+    """Logs `val_` scores on a fixed sample after each epoch, and stops at `target`.
+
+    It reads on past the sample for as long as the whole set could still meet the target, so it
+    stops exactly when validating everything each epoch would.
+    """
+
+    turn = -20  # the schedule may use these logs
+
+    def __init__(self, splits: Splits, sample: int | None, target: float | None) -> None:
+        super().__init__()
+        self._problem, self._examples, self._target = splits.problem, splits.validation, target
+        size = len(self._examples)
+        self._order = np.random.default_rng(0).permutation(size)
+        self._sample = min(sample or size, size)
+        self._levels = self._rows_by_level(splits)
+        # Rare levels get rows beyond the sample, which count only towards their own accuracy.
+        wanted = [rows[:LEAST_PER_LEVEL] for rows in self._levels.values()]
+        rare = np.concatenate([np.empty(0, int), *wanted])
+        self._extra = rare[rare >= self._sample]
+        if len(self._extra) < self._sample // 2:
+            self._sample -= len(self._extra)  # keeps the total a whole number of batches
+            self._extra = rare[rare >= self._sample]
+        self.whole: dict[str, float] = {}  # the last epoch's scores, if they cover every example
+
+    @property
+    def reached(self) -> bool:
+        return self._target is not None and self.whole.get("val_accuracy", 0) >= self._target
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        size = len(self._order)
+        places = np.concatenate([np.arange(self._sample), self._extra])
+        first = self._mark(places)
+        marks = first[: self._sample]
+        while len(marks) < size and self._within_reach(marks):
+            more = math.ceil(len(marks) / measure.SMALL_BATCH) * measure.SMALL_BATCH
+            marks += self._mark(np.arange(len(marks), min(size, len(marks) + more)))
+        scores = marks.summary(self._problem, "val")
+        logs.update(scores, val_examples=len(marks))
+        correct = np.full(size, np.nan)
+        correct[places], correct[: len(marks)] = first.correct, marks.correct
+        for level, rows in self._levels.items():
+            logs[f"val_accuracy_level_{level}"] = float(np.nanmean(correct[rows]))
+        self.whole = scores if len(marks) == size else {}
+        if self.reached:
+            self.model.stop_training = True
+
+    def get_state(self) -> dict[str, Any]:
+        return {"whole": self.whole}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.whole = state["whole"]
+
+    def _mark(self, places: np.ndarray) -> Marks:
+        return mark(self.model, self._problem, self._examples, self._order[places])
+
+    def _within_reach(self, marks: Marks) -> bool:
+        size, wrong = len(self._order), len(marks) - marks.correct.sum()
+        return self._target is not None and (size - wrong) / size >= self._target
+
+    def _rows_by_level(self, splits: Splits) -> dict[int, np.ndarray]:
+        own, trained = self._examples.difficulty, splits.train.difficulty
+        if own is None or trained is None or self._problem.kind == "regression":
+            return {}
+        edges = level_edges(trained, MOST_LEVELS)
+        levels = np.searchsorted(edges, own[self._order]).clip(max=len(edges) - 1)
+        return {int(levels[rows[0]]): rows for rows in groups(levels)}

@@ -1,0 +1,30 @@
+"""Schedules decide what each epoch trains on. They are plain NumPy and know nothing of Keras."""
+
+from curriculum.schedules import pacing
+from curriculum.schedules.bandit import Bandit
+from curriculum.schedules.base import Learner, Lesson, Sampled, Schedule
+from curriculum.schedules.catalog import Catalog
+from curriculum.schedules.combine import Chain, Retry
+from curriculum.schedules.mastery import Mastery
+from curriculum.schedules.paced import Paced
+from curriculum.schedules.self_paced import SelfPaced
+from curriculum.schedules.shards import Decay, Uniform
+from curriculum.schedules.two_set import TwoSet
+
+__all__ = [
+    "Bandit",
+    "Catalog",
+    "Chain",
+    "Decay",
+    "Learner",
+    "Lesson",
+    "Mastery",
+    "Paced",
+    "Retry",
+    "Sampled",
+    "Schedule",
+    "SelfPaced",
+    "TwoSet",
+    "Uniform",
+    "pacing",
+]

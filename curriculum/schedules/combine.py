@@ -1,0 +1,128 @@
+"""Schedules made of schedules."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from curriculum import checks
+from curriculum.schedules.base import Learner, Lesson, Schedule
+from curriculum.schedules.catalog import Catalog
+from curriculum.schedules.plan import planned_steps
+
+
+class _InTurn(Schedule):
+    """Runs `_parts` one after another. The one in turn is `state["part"]`."""
+
+    _parts: list[Schedule]
+    _lengths: list[int]
+
+    def _start_parts(self, catalog: Catalog, parts: Sequence[Schedule], share_budget: bool) -> None:
+        Schedule.start(self, catalog)
+        self._parts, self._lengths = [copy.copy(part) for part in parts], []
+        left = catalog.budget
+        for number, part in enumerate(self._parts):
+            budget = left and max(1, left // (len(parts) - number))
+            part.start(catalog.fork(number, budget if share_budget else catalog.budget))
+            length = part.length()
+            if length is None and number < len(parts) - 1:
+                raise checks.CurriculumError(
+                    f"{type(part).__name__} needs a `length()` for anything to follow it."
+                )
+            self._lengths.append(length or 0)
+            left = left and max(1, left - (planned_steps(part) or 0))
+        self.state = {"part": 0, "began": 0}
+
+    def _in_turn(self, epoch: int) -> tuple[Schedule, int]:
+        return self._parts[self.state["part"]], epoch - self.state["began"]
+
+    def _hands_over(self, learner: Learner) -> bool:
+        return True
+
+    def length(self) -> int | None:
+        return sum(self._lengths) if self._lengths[-1] else None
+
+    def observe(self, epoch: int, learner: Learner) -> None:
+        part, own_epoch = self._in_turn(epoch)
+        part.observe(own_epoch, learner)
+        number = self.state["part"]
+        at_end = own_epoch + 1 == self._lengths[number] and number + 1 < len(self._parts)
+        if at_end and self._hands_over(learner):
+            self.state.update(part=number + 1, began=epoch + 1)
+
+    def get_state(self) -> dict[str, Any]:
+        return {**self.state, "parts": [part.get_state() for part in self._parts]}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.state = {key: value for key, value in state.items() if key != "parts"}
+        for part, own_state in zip(self._parts, state["parts"], strict=True):
+            part.set_state(own_state)
+
+
+@dataclass
+class Chain(_InTurn):
+    """Run each schedule's plan in turn. Stages are numbered on from one to the next.
+
+    Open-ended parts without `steps` of their own share what is left of the budget equally.
+    """
+
+    schedules: Sequence[Schedule]
+
+    def __post_init__(self) -> None:
+        parts = self.schedules
+        listed = isinstance(parts, Sequence) and all(isinstance(p, Schedule) for p in parts)
+        checks.expect(listed and len(parts) > 0, "schedules", "a list of schedules", parts)
+
+    def start(self, catalog: Catalog) -> None:
+        self._start_parts(catalog, self.schedules, share_budget=True)
+        self.state.update(first_stage=0, top_stage=0)
+
+    def size(self, epoch: int) -> int | None:
+        for part, length in zip(self._parts[:-1], self._lengths, strict=False):
+            if epoch < length:
+                return part.size(epoch)
+            epoch -= length
+        return self._parts[-1].size(epoch)
+
+    def lesson(self, epoch: int, learner: Learner) -> Lesson:
+        part, own_epoch = self._in_turn(epoch)
+        lesson = part.lesson(own_epoch, learner)
+        if epoch and not own_epoch:
+            self.state["first_stage"] = self.state["top_stage"] + 1
+        stage = self.state["first_stage"] + int(lesson.stage)
+        self.state["top_stage"] = max(self.state["top_stage"], stage)
+        return replace(lesson, stage=stage, final=lesson.final and part is self._parts[-1])
+
+
+@dataclass
+class Retry(_InTurn):
+    """If a schedule's plan ends with the model stuck, run it again with other shuffles.
+
+    Each lesson logs its `attempt`, from 1. The `FreshStart` callback renews the weights when that
+    changes. A model that is not stuck trains on.
+
+    Args:
+        attempts: the most times that the plan is run.
+        stuck_below: the model is stuck if `val_accuracy` is lower than this at the plan's end.
+    """
+
+    schedule: Schedule
+    attempts: int = 3
+    stuck_below: float = 0.9
+
+    def __post_init__(self) -> None:
+        checks.integer("attempts", self.attempts)
+        checks.number("stuck_below", self.stuck_below, "[0, 1]")
+
+    def start(self, catalog: Catalog) -> None:
+        self._start_parts(catalog, [self.schedule] * self.attempts, share_budget=False)
+
+    def lesson(self, epoch: int, learner: Learner) -> Lesson:
+        part, own_epoch = self._in_turn(epoch)
+        lesson = part.lesson(own_epoch, learner)
+        return replace(lesson, logs={**lesson.logs, "attempt": self.state["part"] + 1})
+
+    def _hands_over(self, learner: Learner) -> bool:
+        if "val_accuracy" not in learner.logs:
+            raise checks.CurriculumError("More than one attempt needs `val_accuracy` in the logs.")
+        return learner.logs["val_accuracy"] < self.stuck_below

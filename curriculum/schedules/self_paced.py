@@ -1,0 +1,118 @@
+"""Let the model's own loss say which examples to trust."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from curriculum import checks
+from curriculum.schedules.base import Learner, Lesson, Sampled
+from curriculum.schedules.catalog import Catalog, draw, groups
+
+MEAN_LOSS_MEMORY = 0.9
+
+
+def superloss_weights(beta: np.ndarray) -> np.ndarray:
+    """exp(-W(max(beta, -2/e) / 2)), W being Lambert's function.
+
+    >>> superloss_weights(np.array([0.0, 1.0, 2.0])).round(5).tolist()
+    [1.0, 0.70347, 0.56714]
+    """
+    # W inverts w e^w. Reading a table of that backwards is far quicker than solving for each loss.
+    w = np.linspace(-1, 30, 31_001)
+    return np.exp(-np.interp(beta / 2, w * np.exp(w), w))
+
+
+@dataclass
+class SelfPaced(Sampled):
+    """Before each epoch, measure fresh candidates, and select or weight them by their loss.
+
+    Args:
+        mode: "hard" keeps the candidates with the lowest loss. "linear" also weights them by
+            1 - loss / threshold. "superloss" keeps all, weighted by `superloss_weights` of
+            (loss - its running mean) / `lam`.
+        initial, final: share kept at first and at last, with a straight line between. For noisy
+            labels, end near the share that is right.
+        full_at: share of the plan after which `final` holds.
+        warmup: share of the plan, at least one epoch if above 0, spent on all examples first:
+            an untrained model's losses mean nothing.
+        per_class: compare losses only within a class, so that no hard class is dropped whole.
+    """
+
+    mode: str = "hard"
+    initial: float = 0.5
+    final: float = 1.0
+    full_at: float = 0.5
+    warmup: float = 0.05
+    per_class: bool = False
+    lam: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.choice("mode", self.mode, ("hard", "linear", "superloss"))
+        checks.number("initial", self.initial, "(0, 1]")
+        checks.number("final", self.final, "(0, 1]")
+        checks.number("full_at", self.full_at, "(0, 1]")
+        checks.number("warmup", self.warmup, "[0, 1)")
+        checks.flag("per_class", self.per_class)
+        checks.number("lam", self.lam, "(0, inf)")
+
+    def start(self, catalog: Catalog) -> None:
+        super().start(catalog)
+        self._classes = catalog.classes() if self.per_class else np.zeros(catalog.size, np.int8)
+        self.state = {"drawn": 0, "mean_loss": {}}
+
+    def lesson(self, epoch: int, learner: Learner) -> Lesson:
+        progress = epoch * self.stride / self.total_steps
+        if progress < self.warmup:
+            return Lesson(self._candidates(self.epoch_size), final=False)
+        if self.mode == "superloss":
+            indices = self._candidates(self.epoch_size)
+            return Lesson(indices, stage=1, weights=self._superloss(indices, learner))
+
+        settled = progress >= self.full_at
+        ramp = 1 if settled else (progress - self.warmup) / (self.full_at - self.warmup)
+        share = self.initial + (self.final - self.initial) * ramp
+        indices = self._candidates(min(self.catalog.size, math.ceil(self.epoch_size / share)))
+        weights = self._keep_lowest(indices, learner, share)
+        picks = draw(self.catalog.rng("kept", epoch), np.flatnonzero(weights), self.epoch_size)
+        return Lesson(
+            indices[picks],
+            stage=1 + settled,
+            weights=weights[picks] if self.mode == "linear" else None,
+            open_share=share,
+            final=settled,
+        )
+
+    def _candidates(self, count: int) -> np.ndarray:
+        size = self.catalog.size
+        # A draw that spans two passes may repeat some examples and miss others.
+        start = self.state["drawn"] if count != size else -(-self.state["drawn"] // size) * size
+        self.state["drawn"] = start + count
+        return self.catalog.cycle("candidates", size, start, count)
+
+    def _keep_lowest(self, indices: np.ndarray, learner: Learner, share: float) -> np.ndarray:
+        """A weight for each candidate: 0 for those that are dropped."""
+        if share == 1 and self.mode == "hard":
+            return np.ones(len(indices))
+        losses, _ = learner.measure(indices)
+        weights = np.zeros(len(indices))
+        for members in groups(self._classes[indices]):
+            count = math.ceil(share * len(members))
+            kept = members[np.argpartition(losses[members], count - 1)[:count]]
+            threshold = losses[kept].max()
+            weights[kept] = 1
+            # If all the losses are equal, the formula would drop the whole class.
+            if self.mode == "linear" and losses[kept].min() < threshold and threshold > 0:
+                weights[kept] -= losses[kept] / threshold
+        return weights
+
+    def _superloss(self, indices: np.ndarray, learner: Learner) -> np.ndarray:
+        losses, _ = learner.measure(indices)
+        classes, means = self._classes[indices], self.state["mean_loss"]
+        beta = np.empty(len(indices))
+        for members in groups(classes):
+            key, mean = str(classes[members[0]]), float(losses[members].mean())
+            means[key] = MEAN_LOSS_MEMORY * means.get(key, mean) + (1 - MEAN_LOSS_MEMORY) * mean
+            beta[members] = (losses[members] - means[key]) / self.lam
+        return superloss_weights(beta)

@@ -1,0 +1,59 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from curriculum.checks import CurriculumError, Resumable
+
+LOCK_NAME = ".lock"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft path to write; it replaces `path` only once it is whole and on disk."""
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise Resumable(
+            f"Could not write {path}: {error.strerror or error}. What was saved earlier is intact."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def claim(folder: Path) -> filelock.BaseFileLock:
+    """Become the only process that writes `folder`, for as long as the result is kept."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock((folder / LOCK_NAME).resolve(), is_singleton=True)
+        if not lock.is_locked:
+            lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise CurriculumError(f"Another process is writing {folder}.") from None
+    except OSError as error:
+        raise CurriculumError(f"Could not write {folder}: {error.strerror}.") from error
+    for draft in folder.glob(".draft-*"):  # left by a writer that was killed
+        draft.unlink()
+    return lock
+
+
+def cache_folder(name: str) -> Path:
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = root / "curriculum" / name
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return folder

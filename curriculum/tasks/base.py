@@ -1,0 +1,74 @@
+"""What a task gives the training command."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from curriculum import checks
+from curriculum.data.examples import Examples
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a model must map to what.
+
+    Attributes:
+        kind: "classes" (whole-number targets; a softmax over the last axis), "multilabel"
+            (targets of 0 and 1; sigmoids) or "regression".
+        input_shape: of one example; None stands for a length that varies.
+        output_shape: of the model's answer for one example.
+        output_names: for "multilabel", a name for each output, to log its accuracy under.
+        vocabulary: if the inputs are token numbers, how many there are, with 0 for padding.
+    """
+
+    kind: str
+    input_shape: tuple[int | None, ...]
+    output_shape: tuple[int, ...]
+    output_names: tuple[str, ...] = ()
+    vocabulary: int = 0
+
+    def __post_init__(self) -> None:
+        checks.choice("kind", self.kind, ("classes", "multilabel", "regression"))
+
+    @property
+    def metric(self) -> str:
+        return "r2" if self.kind == "regression" else "accuracy"
+
+
+class Codec(Protocol):
+    """Translates between the user's terms and the model's. It is saved with a run, as data."""
+
+    def to_json(self) -> dict[str, Any]: ...
+
+    def read(self, arguments: Sequence[str]) -> Iterator[tuple[list[str], Examples]]:
+        """From `predict`'s arguments to blocks of (a name for each input, the inputs)."""
+
+    def answers(self, outputs: np.ndarray) -> list[str]:
+        """The answer that each row of the model's output stands for."""
+
+    def truths(self, y: np.ndarray) -> list[str]:
+        """The answer that each target stands for."""
+
+
+@dataclass
+class Splits:
+    problem: Problem
+    train: Examples
+    validation: Examples
+    test: Examples
+    shard_size: int | Sequence[int] | None = None
+    codec: Codec | None = None
+    test_names: Sequence[Any] = ()  # what to call the first test examples in the summary
+    plateau: float | None = None  # the accuracy of a model that missed the hard part
+    notes: list[str] = field(default_factory=list)  # decisions that the user should see
+
+
+class Task(Protocol):
+    def load(self, seed: int) -> Splits: ...
+
+
+def chosen_classes(outputs: np.ndarray) -> np.ndarray:
+    """The class of each row of probabilities; a single output is the probability of class 1."""
+    return (outputs[..., 0] > 0.5).astype(int) if outputs.shape[-1] == 1 else outputs.argmax(-1)

@@ -1,0 +1,20 @@
+"""python -m curriculum.train [overrides]: train a model, or with -m a sweep of them."""
+
+import sys
+
+import hydra
+from omegaconf import DictConfig
+
+from curriculum.runs.command import CONFIG_FOLDER, run_command
+from curriculum.runs.launch import launch
+from curriculum.runs.resume import folder_to_resume, resume
+
+
+@hydra.main(config_path=str(CONFIG_FOLDER), config_name="train", version_base="1.3")
+def main(config: DictConfig) -> float | None:
+    return launch(config)
+
+
+if __name__ == "__main__":
+    folder = folder_to_resume(sys.argv[1:])
+    run_command(main if folder is None else lambda: resume(folder, sys.argv[1:]))
