@@ -15,7 +15,8 @@ _ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160
 
 
 def printable(value: Any) -> str:
-    return str(value).translate(_ESCAPES)
+    text = str(value)
+    return text if text.isprintable() else text.translate(_ESCAPES)
 
 
 def say(text: str, error: bool = False) -> None:

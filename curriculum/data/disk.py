@@ -133,11 +133,16 @@ class ColumnBuilder:
         if self._allowance.left < 0:
             self._spill()
 
-    def finish(self) -> Any:
-        if self._file is None or self._form is None:
+    def finish(self, group: int | None = None) -> Any:
+        """The column. With `group`, each run of that many rows becomes one row."""
+        assert self._form is not None
+        row_shape, dtype = self._form
+        rows = self.rows // (group or 1)
+        row_shape = (group, *row_shape) if group else row_shape
+        if self._file is None:
             whole, self._blocks = np.concatenate(self._blocks), []
-            return whole
-        return DiskArray([Segment(self._path(), 0, self.rows)], *self._form, keep=self._file)
+            return whole.reshape(rows, *row_shape)
+        return DiskArray([Segment(self._path(), 0, rows)], row_shape, dtype, keep=self._file)
 
     def _spill(self) -> None:
         folder = cache_folder("spill")

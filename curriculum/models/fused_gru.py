@@ -91,8 +91,8 @@ def _last_state(activation: Any) -> Any:
     traced_once = tf.function(autograph=False)
 
     @traced_once
-    def forward(x: Any, state: Any, from_state: Any, kernel: Any, input_bias: Any) -> Any:
-        x_update, x_reset, x_candidate = tf.split(x @ kernel + input_bias, 3, axis=1)
+    def forward(x: Any, state: Any, from_state: Any, kernel: Any) -> Any:
+        x_update, x_reset, x_candidate = tf.split(x @ kernel, 3, axis=1)
         h_update, h_reset, h_candidate = tf.split(from_state, 3, axis=1)
         update, reset = tf.sigmoid(x_update + h_update), tf.sigmoid(x_reset + h_reset)
         candidate = activate(x_candidate + reset * h_candidate)
@@ -104,36 +104,40 @@ def _last_state(activation: Any) -> Any:
         d_candidate = activation_gradient(candidate, d_next * (1 - update))
         d_update = d_next * (state - candidate) * update * (1 - update)
         d_reset = d_candidate * h_candidate * reset * (1 - reset)
-        d_from_input = tf.concat([d_update, d_reset, d_candidate], axis=1)
-        d_from_state = tf.concat([d_update, d_reset, d_candidate * reset], axis=1)
-        return d_from_input, d_from_state, d_next * update
+        return d_candidate, tf.concat([d_update, d_reset, d_candidate * reset], 1), d_next * update
 
     @tf.custom_gradient
     def last_state(steps: Any, kernel: Any, recurrent: Any, bias: Any) -> Any:
-        input_bias, state_bias = bias[:1], bias[1:]
-        states, all_gates = [tf.zeros([1, recurrent.shape[0]])], []
-        for time, x in enumerate(tf.unstack(steps)):
+        units = recurrent.shape[0]
+        # A last feature that is always 1 lets one product apply the bias, and one find its gradient.
+        padded = tf.concat([steps, tf.ones_like(steps[..., :1])], axis=-1)
+        biased_kernel, state_bias = tf.concat([kernel, bias[:1]], axis=0), bias[1:]
+        states, all_gates = [tf.zeros([tf.shape(steps)[1], units])], []
+        for time, x in enumerate(tf.unstack(padded)):
             from_state = states[-1] @ recurrent + state_bias if time else state_bias
-            state, gates = forward(x, states[-1], from_state, kernel, input_bias)
+            state, gates = forward(x, states[-1], from_state, biased_kernel)
             states.append(state)
             all_gates.append(gates)
 
         def gradient(d_state: Any) -> Any:
-            d_inputs, d_states, transposed = [], [], tf.transpose(recurrent)
+            d_candidates, d_from_states, transposed = [], [], tf.transpose(recurrent)
             for time in reversed(range(len(all_gates))):
-                d_input, d_from_state, d_kept = backward(d_state, states[time], all_gates[time])
-                d_inputs.insert(0, d_input)
-                d_states.insert(0, d_from_state)
+                d_candidate, d_from_state, d_kept = backward(d_state, states[time], all_gates[time])
+                d_candidates.insert(0, d_candidate)
+                d_from_states.insert(0, d_from_state)
                 d_state = d_kept + d_from_state @ transposed if time else None
-            # Each kernel's gradient is one large product over (time * batch) rows.
-            d_input, d_later = tf.concat(d_inputs, axis=0), tf.concat(d_states[1:], axis=0)
-            flat_steps = tf.reshape(steps, [-1, kernel.shape[0]])
-            d_state_bias = tf.reduce_sum(d_later, 0) + tf.reduce_sum(d_states[0], 0)
+            # Each kernel's gradient is one large product over (time * batch) rows. The input's
+            # gradient differs from the state's only in the candidate's third.
+            d_candidate, d_from_state = tf.concat(d_candidates, 0), tf.concat(d_from_states, 0)
+            inputs = tf.concat([tf.transpose(x) for x in tf.unstack(padded)], axis=1)
+            by_input = inputs @ d_from_state  # (features + 1, 3 * units)
+            d_biased = tf.concat([by_input[:, : 2 * units], inputs @ d_candidate], axis=1)
+            d_from_input = tf.concat([d_from_state[:, : 2 * units], d_candidate], axis=1)
             return (
-                tf.reshape(tf.matmul(d_input, kernel, transpose_b=True), tf.shape(steps)),
-                tf.matmul(flat_steps, d_input, transpose_a=True),
-                tf.matmul(tf.concat(states[1:-1], axis=0), d_later, transpose_a=True),
-                tf.stack([tf.reduce_sum(d_input, 0), d_state_bias]),
+                tf.reshape(tf.matmul(d_from_input, kernel, transpose_b=True), tf.shape(steps)),
+                d_biased[:-1],
+                tf.concat([tf.transpose(state) for state in states[:-1]], axis=1) @ d_from_state,
+                tf.stack([d_biased[-1], by_input[-1]]),
             )
 
         return states[-1], gradient

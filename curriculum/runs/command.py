@@ -35,6 +35,12 @@ def job_name(overrides: Iterable[str]) -> str:
     return f"{safe[:LONGEST_NAME]}_{hashlib.sha256(full.encode()).hexdigest()[:8]}"
 
 
+def if_target(group: str, target: str, then: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
+    """For a default that suits one option of another group."""
+    return then if OmegaConf.select(_root_, f"{group}._target_") == target else otherwise
+
+
+OmegaConf.register_new_resolver("if_target", if_target, replace=True)
 OmegaConf.register_new_resolver("stamp", lambda: _STAMP, replace=True)
 OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 

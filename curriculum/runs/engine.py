@@ -1,55 +1,37 @@
-"""Starting TensorFlow: quietly, quickly, and with the right threads and devices."""
+"""Starting TensorFlow: threads, devices and the cache of compiled programs."""
 
-import gc
+import ctypes
 import json
 import os
 import platform
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib import metadata
 from typing import Any
 
+from curriculum.backend import load_keras, muted
 from curriculum.checks import CurriculumError
 from curriculum.storage import cache_folder
 
 CACHED_PROGRAMS = 200
-# TensorFlow and Keras import these at start if they are installed; training needs none of them.
-UNNEEDED_AT_START = ("jax", "matplotlib", "sklearn", "pandas", "scipy", "IPython")
-
-
-def load_keras() -> None:
-    """Import Keras on TensorFlow. It starts no threads, so the process may still fork."""
-    if "keras" in sys.modules:
-        return
-    os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    hidden = [name for name in UNNEEDED_AT_START if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    gc.disable()  # the import makes a million objects, and none is garbage
-    try:
-        with _muted():
-            import keras  # noqa: F401
-            import tensorflow as tf
-    finally:
-        for name in hidden:
-            del sys.modules[name]
-        gc.freeze()
-        gc.enable()
-    tf.get_logger().setLevel("ERROR")
+MALLOC_OPTIONS = {
+    "M_TRIM_THRESHOLD": (-1, 256 << 20),
+    "M_TOP_PAD": (-2, 64 << 20),
+    "M_MMAP_THRESHOLD": (-3, 32 << 20),
+}
 
 
 def start(threads: int | None = None, distribute: str = "none") -> Any:
     """Set TensorFlow running. Returns the distribution strategy, if there is one."""
     with suppress(OSError):  # a home folder that cannot be written only costs compile time
         _cache_compiled_programs(threads)
+    _keep_freed_memory()
     load_keras()
     import tensorflow as tf
 
     if threads:
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(threads)
-    with _muted():
+    with muted():
         if distribute == "multi_worker":
             from curriculum.data.distribution import MultiWorkerStrategy
 
@@ -90,6 +72,14 @@ def versions() -> dict[str, str | None]:
     return found
 
 
+def _keep_freed_memory() -> None:
+    """XLA frees its scratch space after each step. By default glibc hands that back to the system,
+    and faulting it in again takes 40% of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in MALLOC_OPTIONS.values():
+            ctypes.CDLL(None).mallopt(option, size)
+
+
 def _split_cpu(tf: Any) -> None:
     cpu = tf.config.list_physical_devices("CPU")[0]
     if not tf.config.get_logical_device_configuration(cpu):
@@ -108,17 +98,3 @@ def _cache_compiled_programs(threads: int | None) -> None:
         os.environ["TF_XLA_FLAGS"] = f'{flags} --tf_xla_persistent_cache_directory="{folder}"'
 
 
-@contextmanager
-def _muted() -> Iterator[None]:
-    """TensorFlow's libraries write to file descriptor 2 before they read their log level."""
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":
-        yield
-        return
-    saved = os.dup(2)
-    with open(os.devnull, "wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)

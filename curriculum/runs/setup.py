@@ -48,7 +48,7 @@ def prepare(config: dict[str, Any], horizon: int | None = None) -> Setup:
     catalog = splits.train.catalog(splits.shard_size, config["batch_size"], config["seed"])
     if scored_by_model(config):  # until the real scores are in, any will do to lay out the plan
         catalog = replace(catalog, difficulty=catalog.rng("stand-in").random(catalog.size))
-    by_passes = math.ceil(config["passes"] * catalog.steps_per_pass)
+    by_passes = max(splits.least_steps, math.ceil(config["passes"] * catalog.steps_per_pass))
     schedule.start(replace(catalog, budget=horizon or config["max_steps"] or by_passes))
     own_plan = None if _open_ended(schedule) else planned_steps(schedule)
     horizon = horizon or config["max_steps"] or own_plan or by_passes

@@ -11,8 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from curriculum.backend import load_keras
 from curriculum.checks import CurriculumError
-from curriculum.runs import engine, job, setup, summary
+from curriculum.runs import job, setup, summary
 from curriculum.runs.folder import RunFolder
 from curriculum.terminal import BAD_INPUT, INTERRUPTED, exit_on_error, say
 
@@ -62,7 +63,7 @@ def _share_of_cores(launcher: Mapping[str, Any]) -> int | None:
 def _in_child_process(*arguments: Any) -> int:
     forks = sys.platform == "linux"
     if forks:
-        engine.load_keras()  # once for all the jobs
+        load_keras()  # once for all the jobs
     context: Any = multiprocessing.get_context("fork" if forks else "spawn")
     # submitit ignores SIGTERM, and leaves through SystemExit on a signal of its own.
     handles_sigterm = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL

@@ -62,6 +62,7 @@ class Splits:
     codec: Codec | None = None
     test_names: Sequence[Any] = ()  # what to call the first test examples in the summary
     plateau: float | None = None  # the accuracy of a model that missed the hard part
+    least_steps: int = 1  # a floor for a budget given in `passes`, which small data needs
     notes: list[str] = field(default_factory=list)  # decisions that the user should see
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from curriculum import checks
+from curriculum.backend import load_keras
 from curriculum.data.columns import Computed
 from curriculum.data.examples import Examples
 from curriculum.tasks.base import Problem, Splits
@@ -20,11 +21,13 @@ DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 
 @dataclass
 class FashionMnist:
-    """Args:
-    folder: holds the four `*-ubyte.gz` files. By default, Debian's dataset-fashion-mnist if it
-        is installed, and otherwise Keras downloads them.
-    noise: share of the training and validation labels that are changed to another class. Test
-        labels stay right.
+    """Ten kinds of clothing in 28x28 grey pictures.
+
+    Args:
+        folder: holds the four `*-ubyte.gz` files. By default, Debian's dataset-fashion-mnist if
+            it is installed, and otherwise Keras downloads them.
+        noise: share of the training and validation labels that are changed to another class.
+            Test labels stay right.
     """
 
     folder: str | None = None
@@ -61,6 +64,7 @@ class FashionMnist:
 
     def _read(self) -> list[tuple[np.ndarray, np.ndarray]]:
         if self.folder is None and not DEBIAN_FOLDER.is_dir():
+            load_keras()
             import keras
 
             try:

@@ -1,0 +1,47 @@
+"""Importing Keras on TensorFlow for the commands: quietly and quickly."""
+
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# TensorFlow and Keras import these at start if they are installed; training needs none of them.
+UNNEEDED_AT_START = ("jax", "matplotlib", "sklearn", "pandas", "scipy", "IPython")
+
+
+def load_keras() -> None:
+    """Import Keras on TensorFlow. It starts no threads, so the process may still fork."""
+    if "keras" in sys.modules:
+        return
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    hidden = [name for name in UNNEEDED_AT_START if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()  # the import makes a million objects, and none is garbage
+    try:
+        with muted():
+            import keras  # noqa: F401
+            import tensorflow as tf
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+        gc.freeze()
+        gc.enable()
+    tf.get_logger().setLevel("ERROR")
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """TensorFlow's libraries write to file descriptor 2 before they read their log level."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "3":
+        yield
+        return
+    saved = os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
