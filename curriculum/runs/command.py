@@ -6,7 +6,8 @@ import re
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,18 @@ def instantiate(name: str, node: dict[str, Any], **more: Any) -> Any:
         if isinstance(cause, ImportError) and cause.__cause__:
             reason = f"{reason} {cause.__cause__}"
         raise CurriculumError(f"{name}: {reason}") from cause
+
+
+@contextmanager
+def removed_if_unused(folder: Path) -> Iterator[None]:
+    """Hydra makes a job's folder before anything is checked; a refused job should leave none."""
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
+            if folder.parent.name in ("runs", "traces"):
+                folder.parent.rmdir()
 
 
 def run_command(command: Callable[[], Any]) -> None:
