@@ -67,9 +67,9 @@ class Ftrl(keras.optimizers.Ftrl):
         # `held` and the threshold cancel exactly while the sign stays, so add them first.
         moved = weight - step * (pull + (held + ops.sign(aim) * l1))
         stays_clear = ops.logical_or(ops.abs(aim) > step * l1, ops.equal(moved, weight))
-        self.assign(variable, ops.where(stays_clear, moved, 0.0))
         z = pull + held - ops.where(step > 0, weight / step, 0.0)
         self.assign(self._held[index], ops.clip(z, -l1, l1))
+        self.assign(variable, ops.where(stays_clear, moved, 0.0))
 
 
 def _dense(gradient: Any) -> Any:

@@ -101,7 +101,8 @@ class EpochScheduler(keras.callbacks.Callback):
         self._refuse_conflicts()
         if self.fit.initial_epoch == 0 and self._started:
             self._begin_again()
-        self._layout = Layout(self._catalog.batch_size, self.fit.class_weight, self._pad)
+        sparse = "sparse" in repr(self.model.loss).lower()
+        self._layout = Layout(self._catalog.batch_size, self.fit.class_weight, self._pad, sparse)
         self._feed, self.replicas = None, None
         if keras_internals.is_distributed(self.model):
             self._join_replicas()

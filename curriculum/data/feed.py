@@ -8,7 +8,7 @@ import keras
 import numpy as np
 
 from curriculum.checks import CurriculumError
-from curriculum.data.columns import map_leaves
+from curriculum.data.columns import leaves, map_leaves
 from curriculum.data.examples import Examples
 
 CHUNK_BYTES = 8 << 20
@@ -26,6 +26,7 @@ class Layout:
     batch_size: int
     class_weight: Mapping[int, float] | None = None
     pad: bool = False  # fill a short batch with rows of weight 0, which leaves the loss the same
+    sparse_labels: bool = False  # whether targets lack the last axis of the model's outputs
     replicas: int = 1
     own_replicas: range = range(1)  # those that this process feeds
 
@@ -81,6 +82,8 @@ class LessonBatches(keras.utils.PyDataset):
             weight = _scaled(weight, _class_weights(y, layout.class_weight))
         if factor is not None:
             weight = _scaled(weight, factor.ravel())
+        if self.examples.sample_weight is None and weight is not None:
+            weight = _shaped_like_losses(weight, y, layout.sparse_labels)
         return map_leaves(lambda a: a.reshape(places.shape + a.shape[1:]), pack(x, y, weight))
 
     def _own(self, table: np.ndarray) -> np.ndarray:
@@ -93,6 +96,17 @@ def _scaled(weight: Any, factor: np.ndarray) -> Any:
     if weight is None:
         return factor
     return map_leaves(lambda own: (own.T * factor).T.astype(np.float32), weight)
+
+
+def _shaped_like_losses(weight: np.ndarray, y: Any, sparse_labels: bool) -> Any:
+    """Where an example has several losses, as in a sequence, Keras needs an axis for them."""
+
+    def shaped(target: np.ndarray) -> np.ndarray:
+        axes = target.ndim - 1 + (sparse_labels and target.shape[-1] > 1)
+        return weight.reshape(-1, *[1] * (axes - 1))
+
+    each = map_leaves(shaped, y)
+    return each if any(part.ndim > 1 for part in leaves(each)) else weight
 
 
 def _class_weights(y: Any, class_weight: Mapping[int, float]) -> np.ndarray:

@@ -32,8 +32,8 @@ class TensorFlowFeed:
             return tf.TensorSpec((None,) * free + array.shape[free:], dtype)
 
         x_ragged, y_ragged, weight_ragged = batches.examples.ragged_parts
-        if weight_ragged is None:
-            weight_ragged = False  # the lesson may bring weights of its own
+        if weight_ragged is None:  # the lesson may bring weights of its own
+            weight_ragged = map_leaves(lambda _: False, first[-1])
         signature = map_leaves(spec, first, (x_ragged, y_ragged, weight_ragged)[: len(first)])
         key = repr(signature)
         if key not in self._datasets:

@@ -14,7 +14,7 @@ from typing import Any
 import hydra
 from hydra.errors import HydraException, InstantiationException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from curriculum.checks import CurriculumError
 from curriculum.terminal import exit_on_error
@@ -82,16 +82,24 @@ def run_command(command: Callable[[], Any]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises instead of printing
     if "" not in sys.path and os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
+    with readable_errors():
+        command()
+
+
+@contextmanager
+def readable_errors() -> Iterator[None]:
     with exit_on_error():
         try:
-            command()
+            yield
         except (HydraException, OmegaConfBaseException) as error:
             raise CurriculumError(explain(error)) from error
 
 
 def explain(error: BaseException) -> str:
     text = str(error).split("\nConfig search path:")[0].split("\nSee https://")[0]
-    if isinstance(error, OmegaConfBaseException):
+    if isinstance(error, MissingMandatoryValue):
+        text = f"This needs a value: {error.full_key}=..."
+    elif isinstance(error, OmegaConfBaseException):
         text = text.splitlines()[0]
     elif isinstance(error.__cause__, OmegaConfBaseException):
         cause = str(error.__cause__).splitlines()[0]

@@ -1,5 +1,6 @@
 """What Hydra calls for each job of `curriculum.train`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -7,7 +8,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from curriculum.runs import job, schema, sweep  # noqa: F401  (schema registers itself)
-from curriculum.runs.command import plain, removed_if_unused
+from curriculum.runs.command import plain, readable_errors, removed_if_unused
 from curriculum.runs.resume import GROUPS, resume
 
 
@@ -17,11 +18,13 @@ def launch(hydra_config: DictConfig) -> float | None:
     path = Path(hydra.runtime.output_dir)
     choices = {group: hydra.runtime.choices.get(group) for group in GROUPS}
     choices = {group: option for group, option in choices.items() if option}
-    with removed_if_unused(path):
+    sweeping = hydra.mode == RunMode.MULTIRUN
+    # A sweep's error goes to Hydra, which lets the other jobs run before it raises.
+    with nullcontext() if sweeping else readable_errors(), removed_if_unused(path):
         config = plain(hydra_config)
         if config["resume"]:
             result = resume(Path(config["resume"]))
-        elif hydra.mode == RunMode.MULTIRUN:
+        elif sweeping:
             result = sweep.run_job(config, path, choices, hydra.launcher)
         else:
             result = job.run(config, path, choices)

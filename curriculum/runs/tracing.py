@@ -11,7 +11,7 @@ from omegaconf import DictConfig
 
 from curriculum import checks
 from curriculum.runs import engine, schema, summary
-from curriculum.runs.command import instantiate, plain, removed_if_unused
+from curriculum.runs.command import instantiate, plain, readable_errors, removed_if_unused
 from curriculum.runs.folder import RunFolder, read_json, write_csv, write_json
 from curriculum.storage import replacing
 from curriculum.terminal import say
@@ -62,7 +62,7 @@ def draw(panel: Any, traces: Mapping[str, np.ndarray]) -> None:
 def launch(hydra_config: DictConfig) -> None:
     hydra = HydraConfig.get()
     folder = Path(hydra.runtime.output_dir)
-    with removed_if_unused(folder):
+    with readable_errors(), removed_if_unused(folder):
         config = plain(hydra_config)
         if not RunFolder(folder).is_empty():
             raise checks.CurriculumError(f"{folder} is not empty. Choose another folder.")

@@ -1,6 +1,6 @@
 """Spend time on the levels where the model is changing fastest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Bandit(Sampled):
     window: int = 10
     levels: int = 10
     probe: int = 32
-    epoch_steps: int | None = 32
+    epoch_steps: int | None = field(default=32, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

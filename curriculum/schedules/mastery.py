@@ -1,6 +1,6 @@
 """Open harder levels as easier ones are learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Mastery(Sampled):
     patience: int = 20
     levels: int = 10
     probe: int = 128
-    epoch_steps: int | None = 16
+    epoch_steps: int | None = field(default=16, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

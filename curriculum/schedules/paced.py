@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Paced(Sampled):
     period: int = 100
     power: float = 2.0
     buckets: int = 5
-    epoch_steps: int | None = 50
+    epoch_steps: int | None = field(default=50, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

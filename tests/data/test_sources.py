@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from curriculum import ShardedDataset, schedules
+from curriculum.data import disk
+from curriculum.data.examples import Examples
+from tests.keras_support import fit, numbered, recording_model
+from tests.support import lessons
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    monkeypatch.setattr(disk, "MEMORY_BYTES", 64)
+    monkeypatch.setattr(disk, "WINDOW_BYTES", 28)
+
+
+def test_tf_data_shards_of_unequal_size_stream_from_disk(little_memory):
+    x, y = numbered(100)
+    parts = (slice(0, 7), slice(7, 60), slice(60, 100))
+    shards = [tf.data.Dataset.from_tensor_slices((x[part], y[part])).batch(16) for part in parts]
+    data = ShardedDataset.from_shards(shards, batch_size=8)
+    assert isinstance(data.examples.x, disk.DiskArray)
+    assert data.catalog.shard_sizes.tolist() == [7, 53, 40]
+    (model, recorder), schedule = recording_model(), schedules.Decay([2], replay=0.3)
+    fit(model, data, schedule)
+    planned = np.concatenate([each.indices for each in lessons(schedule, data.catalog)])
+    assert recorder.examples() == planned.tolist()
+
+
+def test_a_file_that_changes_is_never_served(tmp_path):
+    path = tmp_path / "rows"
+    np.arange(10).tofile(path)
+    column = disk.DiskArray([disk.Segment(path, 0, 10)], (), int)
+    assert column[np.array([9, 0, 9])].tolist() == [9, 0, 9]
+    np.arange(11).tofile(path)
+    with pytest.raises(ValueError, match="changed while"):
+        column[np.array([0])]
+
+
+def test_sequences_are_padded_by_batch():
+    examples = Examples([[1], [2] * 9, [3, 3]], [0, 1, 0], difficulty="length")
+    assert examples.take(np.array([2, 0]))[0].tolist() == [[3, 3] + [0] * 6, [1] + [0] * 7]
+    assert examples.take(np.array([1]))[0].shape == (1, 16)
+    assert examples.difficulty.tolist() == [1, 9, 2]
+
+
+def test_pairs_from_any_indexable_and_difficulty_from_a_function():
+    examples = Examples([([k, k], k % 2) for k in range(6)], difficulty=lambda x, y: x[:, 0] + y)
+    x, y, weight = examples.subset(np.array([5, 2])).take(np.arange(2))
+    assert (x.tolist(), y.tolist(), weight) == ([[5, 5], [2, 2]], [1, 0], None)
+    assert examples.difficulty.tolist() == [0, 2, 2, 4, 4, 6]
+    assert examples.classes.tolist() == [0, 1] * 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": np.zeros(3)}, "one length"),
+        ({"shard_size": 0}, "shard_size"),
+        ({"shard_size": [1, 2]}, "sum to 4"),
+        ({"batch_size": 1.5}, "batch_size"),
+        ({"difficulty": [1, 2]}, "one number for each"),
+        ({"difficulty": [1, 2, np.nan, 3]}, "Example 2"),
+        ({"y": 3}, "`y` must be an array"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ShardedDataset(np.zeros((4, 2)), **arguments)

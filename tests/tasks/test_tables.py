@@ -1,0 +1,154 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from curriculum.tasks.files import csv_reader
+from curriculum.tasks.files.codec import FilesCodec
+from curriculum.tasks.files.task import Files
+
+HEADER = ["leaf size", "count", "soil", "species"]
+ROWS = [
+    [f"{k * 0.25 + 0.5}", "" if k % 9 == 4 else str(k % 7), ["clay", "peat, wet", ""][k % 3], "ab"[k % 2]]
+    for k in range(40)
+]
+
+
+def write(path, rows=ROWS, header=HEADER, above=(), **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows([*above, header, *rows])
+    path.write_text(text.getvalue(), encoding="utf-8", newline="")
+    return path
+
+
+def load(path, **settings):
+    return Files(**{"path": path, "label": "species"} | settings).load(0)
+
+
+def contents(splits):
+    parts = (splits.train, splits.validation, splits.test)
+    return [[a.tolist() for a in each.take(np.arange(len(each)))[:2]] for each in parts]
+
+
+def changed(row, column, value, rows=ROWS):
+    copy = [list(each) for each in rows]
+    copy[row][column] = value
+    return copy
+
+
+@given(
+    separator=st.sampled_from(",;\t|"),
+    comma=st.booleans(),
+    mark=st.booleans(),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    above=st.sampled_from([[], [["Survey; plot 7, north"], []], [["Species", "", "", ""]], [["a\nb"]]]),
+    blank=st.sampled_from([[], [""] * 4, ["  "]]),
+    gaps=st.lists(st.integers(0, 40), max_size=3),
+    spell=st.sampled_from([str, str.upper, " {} ".format, lambda name: name.replace(" ", "_")]),
+)
+def test_a_spreadsheets_file_gives_the_clean_result(
+    tmp_path_factory, separator, comma, mark, ending, quoting, above, blank, gaps, spell
+):
+    folder = tmp_path_factory.mktemp("csv")
+    rows = [[row[0].replace(".", ",") if comma else row[0], *row[1:]] for row in ROWS]
+    for gap in gaps:
+        rows.insert(gap, blank)
+    dialect = {"delimiter": separator, "lineterminator": ending, "quoting": quoting}
+    path = write(folder / "saved.CSV", rows, list(map(spell, HEADER)), above, **dialect)
+    path.write_bytes(b"\xef\xbb\xbf" * mark + path.read_bytes())
+    assert contents(load(path)) == contents(load(write(folder / "clean.csv")))
+
+
+def test_preprocessing_is_fitted_on_training_rows_only(tmp_path):
+    test = write(tmp_path / "test.csv", [["1e6", "3", "sand", "a"]] * 2)
+    write(tmp_path / "train.csv")
+    splits = load(tmp_path, test=str(test))
+    x = np.array(contents(splits)[0][0])
+    assert (len(splits.train), len(splits.validation), len(splits.test)) == (34, 6, 2)
+    assert (x[:, 0].mean(), x[:, 0].std()) == pytest.approx((0, 1), abs=1e-5)
+    assert splits.codec.categories == {"soil": ["clay", "peat, wet", ""]}
+    assert splits.problem.input_shape == (6,)  # two numbers, a flag for the empty one, three soils
+    assert contents(splits)[2][0][0][2:] == [0, 0, 0, 0]
+
+
+def test_difficulty_and_weight_are_never_features(tmp_path):
+    path = write(tmp_path / "a.csv", [[*row, str(k)] for k, row in enumerate(ROWS)], [*HEADER, "w"])
+    splits = load(path, difficulty="Leaf Size", weight="w")
+    assert splits.codec.numbers["names"] == ["count"]
+    assert np.array_equal(splits.train.difficulty, splits.train.sample_weight * 0.25 + 0.5)
+    with pytest.raises(ValueError, match="named twice"):
+        load(path, weight="w", features=["W"])
+
+
+def test_the_saved_codec_matches_columns_by_name(tmp_path):
+    path = write(tmp_path / "a.csv")
+    stored = json.loads(json.dumps(load(path, label="leaf size").codec.to_json()))
+    del stored["kind"]
+    codec = FilesCodec(**stored)
+    other = write(tmp_path / "b.csv", [row[:0:-1] for row in ROWS], ["SPECIES", "Soil", "count"])
+    (_, first), (names, second) = (next(codec.read([str(each)])) for each in (path, other))
+    assert np.array_equal(first.take(np.arange(40))[0], second.take(np.arange(40))[0])
+    assert names[0] == "row 2"
+    assert float(codec.answers(np.zeros((1, 1)))[0]) == pytest.approx(5.4, abs=0.8)
+
+
+def test_numbers_as_labels(tmp_path):
+    path = write(tmp_path / "a.csv", [[*row[:3], str(k % 3 * 10)] for k, row in enumerate(ROWS)])
+    assert load(path).codec.label == {"classes": ["0", "10", "20"]}
+    assert load(path, kind="regression").problem.kind == "regression"
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (changed(5, 0, "1.5.2"), "row 7, column 'leaf size': '1.5.2' is not a plain number"),
+        (changed(5, 0, "2,5"), "row 7, column 'leaf size'.*decimal mark"),
+        (changed(5, 1, "inf"), "row 7, column 'count'.*infinite"),
+        (changed(5, 1, "1e300"), "row 7, column 'count'.*too large"),
+        ([[], ["  "], *changed(5, 3, "")], "row 9, column 'species': the label is missing"),
+        (changed(5, 3, "NA"), "row 7, column 'species': the label is missing"),
+        ([[f"${row[0]}", *row[1:]] for row in ROWS], "row 2, column 'leaf size'.*not a plain"),
+        ([[f"{k + 1},250", *row[1:]] for k, row in enumerate(ROWS)], "row 2.*task.decimal"),
+        ([*ROWS, ["1", "2"]], "row 42 has 2 cells"),
+        ([], "has no rows"),
+        ([["1", "2", f"name {k}x{k}", "ab"[k % 2]] for k in range(1100)], "'soil': more than 1,000"),
+    ],
+)
+def test_bad_tables_are_named(tmp_path, rows, message):
+    with pytest.raises(ValueError, match=f"bad.csv.*{message}"):
+        load(write(tmp_path / "bad.csv", rows))
+
+
+def test_a_missing_column_and_another_encoding(tmp_path):
+    path = write(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match=r"a\.csv has no column 'kind'\. It has: leaf size, count"):
+        load(path, label="kind")
+    for encoding in ("utf-16", "cp1252"):
+        path.write_text("x,species\n1,é\n", encoding=encoding)
+        with pytest.raises(ValueError, match="not UTF-8"):
+            load(path)
+
+
+def test_a_columns_kind_may_show_only_in_a_later_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_reader, "READ_BYTES", 128)
+    late = [[*row[:2], "", row[3]] for row in ROWS] + ROWS
+    assert "clay" in load(write(tmp_path / "a.csv", late)).codec.categories["soil"]
+    numbers = [[*row[:2], "unknown" if k < 12 else str(k), row[3]] for k, row in enumerate(ROWS)]
+    with pytest.raises(ValueError, match="row 2, column 'soil': 'unknown' is text"):
+        load(write(tmp_path / "a.csv", numbers))
+
+
+def test_files_are_the_shards_unless_they_are_sorted_by_label(tmp_path):
+    write(tmp_path / "part2.csv", ROWS[:10])
+    write(tmp_path / "part10.csv", ROWS[10:])
+    small, large = load(tmp_path / "part*.csv").shard_size
+    assert small <= 10 < large
+    for name, label in (("part2.csv", "a"), ("part10.csv", "b")):
+        write(tmp_path / name, [[*row[:3], label] for row in ROWS])
+    assert load(tmp_path).shard_size == 5000
+    assert load(tmp_path, shards="files").shard_size == [28, 28]
