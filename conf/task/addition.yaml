@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - override /model: bigru
+  - override /model: mlp
   - override /schedule: mastery
   - override /lr_schedule: polish
 
@@ -12,7 +12,8 @@ task:
   test_size: 10000
   shard_size: 5000
 
-passes: 2
-target_accuracy: 0.99
+batch_size: 128
+passes: 5
+target_accuracy: 0.995 # a margin, so that test accuracy clears 99% too
 keep: last
 validation_sample: 256

@@ -46,6 +46,7 @@ class ShardedDataset(keras.utils.PyDataset):
         if difficulty is not None:
             self.examples = self.examples.with_difficulty(difficulty)
         self.catalog = self.examples.catalog(shard_size, batch_size, seed)
+        self._replicas = 1
 
     @classmethod
     def from_shards(cls, shards: Iterable[Iterable[Any]], **options: Any) -> "ShardedDataset":
@@ -62,11 +63,16 @@ class ShardedDataset(keras.utils.PyDataset):
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         start = range(len(self))[index] * self.catalog.batch_size
         rows = np.arange(start, min(start + self.catalog.batch_size, self.catalog.size))
+        rows = np.resize(rows, -(-len(rows) // self._replicas) * self._replicas)
         # Keras fixes each axis on which the first two batches agree, so here all have one length.
         return pack(*self.examples.take_at_full_length(rows))
 
+    def on_epoch_end(self) -> None:
+        self._replicas = 1
+
     def on_epoch_begin(self) -> None:
-        callbacks = keras_internals.callbacks_training_on(self)
+        # `fit` reads these batches only to build the model, but fails unless replicas get equal parts.
+        callbacks, self._replicas = keras_internals.fit_training_on(self)
         if callbacks is not None and not any(getattr(c, "data", None) is self for c in callbacks):
             raise CurriculumError(
                 "A ShardedDataset needs its scheduler: pass "

@@ -32,13 +32,14 @@ def _trainer_locals() -> tuple[str, dict[str, Any]]:
     return "", {}
 
 
-def callbacks_training_on(dataset: Any) -> list[Any] | None:
-    """The callbacks of the `fit` that is reading `dataset` to train on it, if one is."""
+def fit_training_on(dataset: Any) -> tuple[list[Any] | None, int]:
+    """The callbacks and the replicas of the `fit` that is reading `dataset` to train on it."""
     name, variables = _trainer_locals()
     if name != "fit" or variables["x"] is not dataset:
-        return None
-    callbacks = variables["callbacks"]
-    return keras.tree.flatten(getattr(callbacks, "callbacks", callbacks))
+        return None, 1
+    model, callbacks = variables["self"], variables["callbacks"]
+    replicas = model.distribute_strategy.num_replicas_in_sync if is_distributed(model) else 1
+    return keras.tree.flatten(getattr(callbacks, "callbacks", callbacks)), replicas
 
 
 def sort_callbacks() -> None:

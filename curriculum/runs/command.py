@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from curriculum.checks import CurriculumError
+from curriculum.runs import schema  # noqa: F401  (it registers itself with Hydra)
 from curriculum.terminal import exit_on_error
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -49,6 +50,12 @@ OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 def plain(config: DictConfig) -> dict[str, Any]:
     resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     return resolved
+
+
+def compose(*overrides: str, command: str = "train") -> dict[str, Any]:
+    """The config that a command would get, for use from Python."""
+    with hydra.initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
+        return plain(hydra.compose(command, list(overrides)))
 
 
 def instantiate(name: str, node: dict[str, Any], **more: Any) -> Any:

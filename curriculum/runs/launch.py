@@ -7,7 +7,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from curriculum.runs import job, schema, sweep  # noqa: F401  (schema registers itself)
+from curriculum.runs import job, sweep
 from curriculum.runs.command import plain, readable_errors, removed_if_unused
 from curriculum.runs.resume import GROUPS, resume
 

@@ -95,7 +95,9 @@ def compile_model(config: dict[str, Any], stock: Any, splits: Splits, optimizer:
         steps_per_execution=steps_per_call,
     )
     keras_internals.build_training_state(model, (x, y))  # or the first step is traced twice
-    words = [f"no XLA ({without_xla})" if without_xla else "XLA", f"{steps_per_call} steps a call"]
+    words = [f"no XLA ({without_xla})" if without_xla else "XLA"]
+    if steps_per_call > 1:
+        words.append(f"{steps_per_call} steps a call")
     if any(isinstance(layer, FusedBiGru) for layer in parts):
         words.insert(0, "fused GRU")
     # Padding spares a second compilation, and is safe where rows cannot affect each other.

@@ -1,22 +1,16 @@
 import subprocess
 import sys
 
-import hydra
 import numpy as np
 import pytest
 
 from curriculum import schedules
 from curriculum.runs import modelling, setup
-from curriculum.runs.command import CONFIG_FOLDER, job_name, plain
+from curriculum.runs.command import CONFIG_FOLDER, compose, job_name
 from curriculum.runs.dry_run import show_plan
 from curriculum.runs.learning_rate import build_optimizer
 from curriculum.runs.validation import Validation
 from tests.support import ROOT, TINY
-
-
-def compose(*overrides):
-    with hydra.initialize_config_dir(str(CONFIG_FOLDER), version_base="1.3"):
-        return plain(hydra.compose("train", list(overrides)))
 
 
 def options(group):

@@ -1,0 +1,9 @@
+# @package _global_
+# Fashion-MNIST with 40% wrong labels: the unscheduled control.
+defaults:
+  - override /task: fashion_mnist
+
+task:
+  noise: 0.4
+optimizer:
+  learning_rate: 0.001

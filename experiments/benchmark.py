@@ -1,0 +1,124 @@
+"""The figures of docs/performance.md. Run it on a machine that is doing nothing else.
+
+The sides of a comparison take turns, and a ratio is the median of the turns' ratios.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from curriculum.runs.folder import RunFolder
+from experiments.common import TRAIN, timed
+
+QUIET = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
+STOCK = (sys.executable, "-m", "experiments.stock")
+PEERS = {"stock": "stock Keras", "tuned": "unroll, XLA, 32 steps a call", "jax": "JAX, unrolled"}
+
+
+def step(home: Path, turns: int = 7) -> None:
+    for optimizer in ("adam", "ftrl"):
+        workers: dict[str, Any] = {
+            side: subprocess.Popen(
+                [sys.executable, "-m", "experiments.step_worker", side, optimizer],
+                env=QUIET | {"KERAS_BACKEND": "jax" if side == "jax" else "tensorflow"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                text=True,
+            )
+            for side in ("ours", *PEERS)
+        }
+        times: dict[str, list[float]] = {side: [] for side in workers}
+        for _ in range(turns + 1):  # the first turn compiles
+            for side, worker in workers.items():
+                print(file=worker.stdin, flush=True)
+                times[side].append(float(worker.stdout.readline()))
+        for worker in workers.values():
+            worker.kill()
+        print(f"{optimizer}: ours {median(times['ours'][1:]):.2f} ms a step")
+        for side, name in PEERS.items():
+            ratio = median(np.divide(times[side], times["ours"])[1:])
+            print(f"  {name}: {median(times[side][1:]):.2f} ms, {ratio:.2f}x")
+
+
+def solve(home: Path) -> None:
+    """Whole processes, to 99.9%. Stock Keras takes seeds in turn until it has solved one."""
+    cold, warm = [], []
+    for seed in range(5):
+        cache = QUIET | {"XDG_CACHE_HOME": str(home / f"cache{seed}")}
+        for times in (cold, warm):
+            folder = f"hydra.run.dir={home}/solve{seed}_{len(cold) + len(warm)}"
+            done = timed([*TRAIN, f"seed={seed}", "target_accuracy=0.999", folder], env=cache)
+            assert "Reached the target" in done.output
+            times.append(done.seconds)
+        print(f"ours, seed {seed}: {cold[-1]:.1f} s, then {warm[-1]:.1f} s; {done.peak_gb:.2f} GB")
+    for seed in range(5):
+        done = timed([*STOCK, "solve", seed], env=QUIET, stderr=subprocess.DEVNULL)
+        print(f"stock, seed {seed}: {done.seconds:.0f} s, {done.output.strip()}", flush=True)
+        if json.loads(done.output)["solved"]:
+            ratios = done.seconds / median(cold), done.seconds / median(warm)
+            print("{:.1f}x on a first run, {:.1f}x with compiled code cached".format(*ratios))
+            return
+
+
+def predict(home: Path) -> None:
+    run, numbers = RunFolder(home / "predict"), home / "numbers.txt"
+    timed([*TRAIN, "max_steps=16", f"hydra.run.dir={run.path}"])
+    np.savetxt(numbers, np.random.default_rng(0).permutation(1_000_000) + 1, "%d")
+    command = (sys.executable, "-m", "curriculum.predict", run.path)
+    stock = timed([*STOCK, "predict", run.model, numbers], env=QUIET, stderr=subprocess.DEVNULL)
+    ours = timed([*command, numbers])
+    print(f"1 to 1,000,000, shuffled: stock {stock.seconds:.1f} s, ours {ours.seconds:.1f} s", end="")
+    print(f", {stock.seconds / ours.seconds:.1f}x; {ours.peak_gb:.2f} GB")
+    np.savetxt(numbers, np.random.default_rng(0).integers(10**10, size=1_000_000), "%d")
+    scattered = timed([*command, numbers]).seconds  # stock's time does not depend on the numbers
+    print(f"random below 10^10: ours {scattered:.1f} s, {stock.seconds / scattered:.1f}x")
+    print(f"two numbers: {timed([*command, 64170, 9791]).seconds:.1f} s")
+
+
+def commands(home: Path) -> None:
+    def seconds(*arguments: Any, command: Any = TRAIN) -> float:
+        began = time.perf_counter()
+        subprocess.run([*command, *map(str, arguments)], capture_output=True, check=False)
+        return time.perf_counter() - began
+
+    for arguments in ("--help", "optimizer.learning_rate=-1", "dry_run=true schedule=decay", "dry_run=true"):
+        print(f"{arguments}: {median(seconds(*arguments.split()) for _ in range(3)):.2f} s")
+    jobs = ("-m", "schedule=uniform", "max_steps=1000", "seed=0,1,2,3")
+    in_turn = seconds(*jobs, f"hydra.sweep.dir={home}/a")
+    side_by_side = seconds(*jobs, f"hydra.sweep.dir={home}/b", "hydra/launcher=joblib")
+    print(f"four jobs: {in_turn:.1f} s in turn, {side_by_side:.1f} s side by side")
+
+    model = RunFolder(next((home / "a").glob("*seed=0")))
+    long_run = model.history.read_text().splitlines()
+    for number in range(200):  # 40 groups of 5 seeds, 150 epochs each
+        copy = RunFolder(home / "many" / str(number))
+        copy.write_config(model.read_config() | {"seed": number % 5, "batch_size": number // 5})
+        copy.write_result(model.read_result())
+        for source, target in ((model.history, copy.history), (model.timeline, copy.timeline)):
+            header, *rows = source.read_text().splitlines()
+            target.write_text("\n".join([header, *rows[:1] * (151 - len(long_run)), *rows]))
+    report = timed([sys.executable, "-m", "curriculum.report", home / "many"])
+    print(f"a report over 200 runs: {report.seconds:.1f} s")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (step, solve, predict, commands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as home:
+            parts[name](Path(home))
+
+
+if __name__ == "__main__":
+    main()

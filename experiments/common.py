@@ -1,0 +1,63 @@
+"""What the studies and benchmarks share."""
+
+import io
+import os
+import subprocess
+import sys
+import time
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from matplotlib.figure import Figure
+
+from curriculum import plotting
+
+FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
+TRAIN = (sys.executable, "-m", "curriculum.train")
+SEEDS = "seed=0,1,2,3,4"
+
+
+def sweep(folder: Path, overrides: str) -> None:
+    """Train five seeds side by side. Finished jobs are skipped, so a study can be interrupted."""
+    command = [*TRAIN, "-m", "hydra/launcher=joblib", f"hydra.sweep.dir='{folder}'"]
+    # A failed job is a result too: the report counts it.
+    status = subprocess.run([*command, *overrides.split(), SEEDS], check=False).returncode
+    if status not in (0, 1):
+        sys.exit(status)
+
+
+def save_figure(figure: Figure, name: str) -> None:
+    (FIGURES / f"{name}.png").write_bytes(plotting.png(figure))
+
+
+@dataclass
+class Finished:
+    seconds: float
+    peak_gb: float
+    output: str
+
+
+def timed(command: Sequence[Any], **options: Any) -> Finished:
+    """Run a command to its end, and measure the whole process."""
+    began = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options)
+    assert process.stdout
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed:\n{output}")
+    return Finished(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def saved_weights(folder: Path) -> np.ndarray:
+    """All the weights of a run's model.keras, end to end."""
+    arrays: list[np.ndarray] = []
+    with zipfile.ZipFile(folder / "model.keras") as archive:
+        stored = h5py.File(io.BytesIO(archive.read("model.weights.h5")))
+    stored.visititems(lambda _, node: arrays.append(node[()]) if hasattr(node, "shape") else None)
+    return np.concatenate([array.ravel() for array in arrays])
