@@ -1,5 +1,6 @@
 """Plain output for the commands."""
 
+import io
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,8 @@ def table(rows: Sequence[Sequence[Any]]) -> str:
 
 @contextmanager
 def exit_on_error(prefix: str = "") -> Iterator[None]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except CurriculumError as error:

@@ -30,6 +30,8 @@ def plot(name: str, panels: dict[str, dict[str, np.ndarray]], across: int) -> No
     for panel, (title, traces) in zip(axes.flat, panels.items(), strict=True):
         panel.set_title(title)
         draw(panel, traces)
+    for panel in axes.flat[:-1]:
+        panel.get_legend().remove()
     save_figure(figure, f"ftrl_{name}")
 
 

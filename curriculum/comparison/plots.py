@@ -80,7 +80,7 @@ def coverage(groups: Sequence[Group]) -> Figure:
         for band, values in bands.items():
             shares[band] = np.nan_to_num(values)
         epochs = np.searchsorted(steps, np.linspace(0, steps[-1], COVERAGE_COLUMNS))
-        width = math.gcd(*bands) if kind == "shard" and len(bands) > 1 else 1
+        width = int(run.timeline.get("shards_a_band", [1])[0]) if kind == "shard" else 1
         panel.imshow(
             shares[::width, epochs],
             extent=(0, steps[-1], -0.5, max(bands) + width - 0.5),

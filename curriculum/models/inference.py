@@ -1,35 +1,110 @@
 """Running a saved model on many inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from curriculum.data.examples import Examples
-from curriculum.models.fused_gru import fuse
+from curriculum.models.fused_gru import can_fuse, fuse
 
 BATCH_BYTES = 1 << 20
-LARGEST_BATCH = 256  # a GRU's state for this many rows still fits the processor's cache
+LARGEST_BATCH = 512
 ROWS_WORTH_COMPILING = 2048
+STATE_BYTES = 128 << 20  # of one direction's states, for the rows that share work
 
 
 class Inference:
     def __init__(self, model: Any) -> None:
-        self._model, self._fused = model, fuse(model)
-        jit = self._fused is not model
-        self._compiled = tf.function(
-            self._fused, jit_compile=jit, reduce_retracing=not jit, autograph=False
-        )
+        self._model, fused = model, fuse(model)
+        self._compiled = _compile(fused, jit=fused is not model)
+        self._shared = SharedPrefixes(model) if SharedPrefixes.suits(model) else None
         self._warm = False
 
-    def outputs(self, examples: Examples) -> Iterator[np.ndarray]:
-        """The outputs for all of `examples`, in order, a batch at a time."""
-        size = int(np.clip(BATCH_BYTES // examples.row_bytes, 16, LARGEST_BATCH))
+    def outputs(self, examples: Examples) -> np.ndarray:
         self._warm |= len(examples) >= ROWS_WORTH_COMPILING
-        for start in range(0, len(examples), size):
-            rows = np.arange(start, min(start + size, len(examples)))
-            if self._warm:  # a short batch is filled up, so that it is not compiled for
-                yield self._compiled(examples.take(np.resize(rows, size))[0]).numpy()[: len(rows)]
-            else:
-                yield self._model(examples.take(rows)[0], training=False).numpy()
+        size = int(np.clip(BATCH_BYTES // examples.row_bytes, 16, LARGEST_BATCH))
+        rows = np.arange(len(examples))
+        if self._warm and self._shared:
+            parts = np.array_split(rows, -(-len(rows) // self._shared.most_rows))
+            return np.concatenate([self._block(examples.take(part)[0], size) for part in parts])
+        if self._warm:
+            return _in_batches(lambda part: self._compiled(examples.take(part)[0]), len(rows), size)
+        size = min(size, len(rows))
+        return _in_batches(lambda part: self._model(examples.take(part)[0]), len(rows), size)
+
+    def _block(self, x: np.ndarray, size: int) -> np.ndarray:
+        symbols = x.argmax(axis=-1)
+        one_hot = np.count_nonzero(x) == symbols.size and (x.max(axis=-1) == 1).all()
+        if self._shared and one_hot:
+            return self._shared(symbols)
+        return _in_batches(lambda part: self._compiled(x[part]), len(x), size)
+
+
+class SharedPrefixes:
+    """A Bi-GRU and Dense layers on one-hot sequences. Rows that begin alike, or end alike, pass
+    through the same states, and each such state is computed once."""
+
+    @staticmethod
+    def suits(model: Any) -> bool:
+        first, *rest = _after_input(model)
+        return can_fuse(first) and all(type(layer) is keras.layers.Dense for layer in rest)
+
+    def __init__(self, model: Any) -> None:
+        recurrent, *dense = _after_input(model)
+        self._directions = [(gru, _step(gru)) for gru in (recurrent.forward_layer, recurrent.backward_layer)]
+        self._alphabet = recurrent.input.shape[-1]
+        self.most_rows = STATE_BYTES // (4 * recurrent.forward_layer.units)
+
+        def head(*states: Any) -> Any:
+            x = tf.concat(states, axis=-1)
+            for layer in dense:
+                x = layer(x)
+            return x
+
+        self._head = _compile(head)
+
+    def __call__(self, symbols: np.ndarray) -> np.ndarray:
+        ends = [self._walk(gru, step, symbols) for gru, step in self._directions]
+        return _in_batches(lambda part: self._head(*(states[of_row[part]] for states, of_row in ends)), len(symbols))
+
+    def _walk(self, gru: Any, step: Any, symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct last states, and which of them each row has."""
+        states, of_row = np.zeros((1, gru.units), np.float32), np.zeros(len(symbols), int)
+        for column in symbols.T[:: -1 if gru.go_backwards else 1]:
+            distinct, of_row = np.unique(of_row * self._alphabet + column, return_inverse=True)
+            states = _advance(step, states, *np.divmod(distinct, self._alphabet))
+        return states, of_row
+
+
+def _after_input(model: Any) -> list[Any]:
+    """The layers, and any bare operations between them."""
+    parts = getattr(model, "operations", model.layers)
+    return [part for part in parts if not isinstance(part, keras.layers.InputLayer)]
+
+
+def _step(gru: Any) -> Any:
+    alphabet = gru.cell.kernel.shape[0]
+    return _compile(lambda state, symbol: gru.cell(tf.one_hot(symbol, alphabet), [state])[0])
+
+
+def _advance(step: Any, states: np.ndarray, parents: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+    return _in_batches(lambda part: step(states[parents[part]], symbols[part]), len(parents))
+
+
+def _compile(function: Any, jit: bool = True) -> Any:
+    return tf.function(function, jit_compile=jit, reduce_retracing=not jit, autograph=False)
+
+
+def _in_batches(run: Callable[[np.ndarray], Any], count: int, size: int = LARGEST_BATCH) -> np.ndarray:
+    """`run` on rows 0 to `count`. The last batch is filled up, so that it is not compiled for."""
+    outputs = None
+    for start in range(0, count, size):
+        piece = np.asarray(run(np.minimum(np.arange(start, start + size), count - 1)))
+        if outputs is None:
+            outputs = np.empty((count, *piece.shape[1:]), piece.dtype)
+        outputs[start : start + size] = piece[: count - start]
+    assert outputs is not None
+    return outputs

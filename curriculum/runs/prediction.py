@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 
 from curriculum.checks import CurriculumError
 from curriculum.runs import engine
@@ -36,7 +35,7 @@ def predict(folder: RunFolder, arguments: Sequence[str]) -> Iterator[tuple[list[
 
     run = Inference(from_file(folder.model))
     for names, examples in itertools.chain([first], blocks):
-        yield names, codec.answers(np.concatenate(list(run.outputs(examples))))
+        yield names, codec.answers(run.outputs(examples))
 
 
 def _read_codec(folder: RunFolder) -> Codec:

@@ -95,12 +95,13 @@ class Record(BesideScheduler):
         """The share of this epoch that came from each band of shards, or each level."""
         catalog, lesson = self.scheduler.data.catalog, self.scheduler.lesson
         rows = lesson.indices[:: math.ceil(len(lesson.indices) / COVERAGE_SAMPLE) | 1]
+        width = math.ceil((len(catalog.shard_bounds) - 1) / SHARD_BANDS)
         if self._edges is not None and catalog.difficulty is not None and lesson.shard < 0:
             kind, bands = "level", np.searchsorted(self._edges, catalog.difficulty[rows])
         else:
-            width = math.ceil((len(catalog.shard_bounds) - 1) / SHARD_BANDS)
             shards = np.searchsorted(catalog.shard_bounds, rows, side="right") - 1
             kind, bands = "shard", shards // width * width
         found, counts = np.unique(bands, return_counts=True)
         shares = (counts / len(rows)).round(3).tolist()
-        return {f"{kind}_{band}": share for band, share in zip(found, shares, strict=True)}
+        coverage = {f"{kind}_{band}": share for band, share in zip(found, shares, strict=True)}
+        return {"shards_a_band": width} | coverage

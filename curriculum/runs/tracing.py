@@ -56,7 +56,8 @@ def draw(panel: Any, traces: Mapping[str, np.ndarray]) -> None:
         panel.plot(steps, values, color=colour, linewidth=1.2, label=plotting.label(name))
     panel.set(xlabel="step", ylabel="w")
     panel.grid(alpha=0.25)
-    panel.legend(fontsize=8)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if len(traces) > 6 else {}
+    panel.legend(fontsize=8, **beside)
 
 
 def launch(hydra_config: DictConfig) -> None:
@@ -109,7 +110,7 @@ def _save_plot(path: Path, traces: Mapping[str, np.ndarray], title: str) -> None
     from curriculum import plotting
 
     with plotting.styled(), replacing(path) as draft:
-        figure = Figure(figsize=(9, 5))
+        figure = Figure(figsize=(9, 5), layout="constrained")
         panel = figure.add_subplot(title=plotting.label(title))
         draw(panel, traces)
         draft.write_bytes(plotting.png(figure))

@@ -12,6 +12,7 @@ BLANK = 10
 MOST_DIGITS = 18  # what 64 bits hold
 POWERS = 10 ** np.arange(MOST_DIGITS + 1)
 BLOCK_ROWS = 1 << 18
+HEADING = re.compile(r"(?!(nan|inf|infinity|n/?a|null)$)[^\W\d]\D*", re.IGNORECASE)
 
 
 def digit_count(numbers: np.ndarray) -> np.ndarray:
@@ -47,11 +48,15 @@ def _lines(path: str, form: re.Pattern[str], expected: str) -> list[str]:
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise CurriculumError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    for number, line in enumerate(text.splitlines(), start=1):
-        item = line.strip(" \t\xa0\"',;")
-        if form.fullmatch(item):
-            items.append(item)
-        elif item and (items or not re.search(r"[^\W\d]{2}", item)):  # words on top are a heading
+    lines = [line.strip(" \t\xa0\"',;").removesuffix(".0") for line in text.splitlines()]
+    first = next((number for number, line in enumerate(lines) if form.fullmatch(line)), len(lines))
+    # A title may hold anything, but what stands right above the first item must be a heading.
+    above = max((number for number in range(first) if lines[number]), default=first)
+    start = first if above == first or HEADING.fullmatch(lines[above]) else above
+    for number, line in enumerate(lines[start:], start=start + 1):
+        if form.fullmatch(line):
+            items.append(line)
+        elif line:
             raise CurriculumError(f"{path}, line {number}: expected {expected}, found {line[:60]!r}.")
     if not items:
         raise CurriculumError(f"{path} has no line with {expected}.")

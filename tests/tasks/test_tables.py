@@ -116,12 +116,20 @@ def test_numbers_as_labels(tmp_path):
         ([[f"{k + 1},250", *row[1:]] for k, row in enumerate(ROWS)], "row 2.*task.decimal"),
         ([*ROWS, ["1", "2"]], "row 42 has 2 cells"),
         ([], "has no rows"),
+        ([*ROWS, ["Total", "9", "", "a"]], "row 42"),
         ([["1", "2", f"name {k}x{k}", "ab"[k % 2]] for k in range(1100)], "'soil': more than 1,000"),
     ],
 )
 def test_bad_tables_are_named(tmp_path, rows, message):
     with pytest.raises(ValueError, match=f"bad.csv.*{message}"):
         load(write(tmp_path / "bad.csv", rows))
+
+
+def test_two_spellings_of_a_class_are_not_two_classes(tmp_path):
+    rows = [[*row[:3], ("rosé", "rose\u0301", "lily", "lily")[k % 4]] for k, row in enumerate(ROWS)]
+    assert load(write(tmp_path / "a.csv", rows)).codec.label == {"classes": ["lily", "rosé"]}
+    with pytest.raises(ValueError, match="both 'lily' and 'Lily'"):
+        load(write(tmp_path / "a.csv", changed(9, 3, "Lily", rows)))
 
 
 def test_a_missing_column_and_another_encoding(tmp_path):

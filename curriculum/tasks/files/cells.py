@@ -1,6 +1,7 @@
 """A block's column as numbers, text, arrays or lists; with the place of any cell that is not."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,8 @@ def numbers(block: Block, name: str) -> np.ndarray:
 def text(block: Block, name: str) -> tuple[list[str], np.ndarray]:
     """The distinct cells, with "" for an empty one, and each row's place among them."""
     encoded = _strings(block, name).dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    distinct = [unicodedata.normalize("NFC", cell) for cell in encoded.dictionary.to_pylist()]
+    return distinct, encoded.indices.to_numpy()
 
 
 def array(block: Block, name: str) -> np.ndarray:

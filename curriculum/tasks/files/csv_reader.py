@@ -19,6 +19,7 @@ SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 1 << 20
 READ_BYTES = 2 << 20  # also the longest row; Arrow reads dozens of these ahead
 MOST_TITLE_ROWS = 50
+TOTALS = ("total", "totals", "grand total", "sum", "average")
 # A number that cannot be read as thousands: 1,5 or 0,125 or 1.234,5 but not 1,234.
 SURE_DECIMAL = r"[-+−]?(?![1-9]\d{{0,2}}[{0}]\d{{3}}$)[\d{1} ]*[{0}]\d+([eE][-+]?\d+)?"
 SURE_MARKS = {mark: re.compile(SURE_DECIMAL.format(mark, other)) for mark, other in (".,", ",.")}
@@ -49,7 +50,7 @@ def read(path: Path, request: Request) -> Iterator[Block]:
         return "error"
 
     keys = [str(place) for place in range(len(header))]
-    done = 0
+    done, totals = 0, ""
     try:
         batches = pyarrow.csv.open_csv(
             path,
@@ -72,6 +73,9 @@ def read(path: Path, request: Request) -> Iterator[Block]:
             done += len(batch)
             if len(filled):
                 whole = len(filled) == len(batch)
+                last = cells[0][filled[-1]].as_py()
+                lone = fold(last).rstrip(":") in TOTALS and pc.sum(pc.equal(cells[0], last)).as_py() == 1
+                totals = f"row {numbers[-1]} ({last!r}) is a row of totals. Remove it." * lone
                 columns = {n: cells[p] if whole else cells[p].take(filled) for n, p in chosen.items()}
                 yield Block(str(path), columns, lambda row, n=numbers: f"row {n[row]}", decimal)
     except pa.ArrowInvalid as error:
@@ -81,6 +85,8 @@ def read(path: Path, request: Request) -> Iterator[Block]:
         if "UTF8" in reason:
             reason = "it is not UTF-8 text. Save it as CSV UTF-8."
         raise CurriculumError(f"{path}: {reason}") from error
+    if totals:
+        raise CurriculumError(f"{path}: {totals}")
 
 
 def _find_header(path: Path, sample: str, request: Request) -> tuple[str, list[str], int, int]:

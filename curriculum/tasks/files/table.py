@@ -11,7 +11,7 @@ from curriculum.checks import CurriculumError
 from curriculum.data.columns import Computed, Sequences, row_bytes, scan
 from curriculum.data.disk import MEMORY_BYTES, Allowance, ColumnBuilder, DiskArray, Segment
 from curriculum.tasks.files import cells
-from curriculum.tasks.files.blocks import Block
+from curriculum.tasks.files.blocks import Block, fold
 from curriculum.tasks.files.codec import CODES, NUMBERS, with_presence
 
 MOST_CATEGORIES = 1000
@@ -54,6 +54,16 @@ class Categories:
         counts = self._counts[: len(distinct)] * [c.lower() not in cells.MISSING for c in distinct]
         if self._first_text and 2 * counts[self._numeric(distinct)].sum() > counts.sum():
             raise self._first_text
+
+    def refuse_two_spellings(self) -> None:
+        seen: dict[str, str] = {}
+        for cell in self.codes:
+            other = seen.setdefault(fold(cell).rstrip("."), cell)
+            if other != cell and len(cell) > 2:  # "a" and "A" may well be two classes
+                raise CurriculumError(
+                    f"The label {self.name!r} has both {other!r} and {cell!r}. Spell them alike, or "
+                    "if they are two classes, add the column to task.categorical."
+                )
 
     @staticmethod
     def _numeric(distinct: list[str]) -> np.ndarray:
@@ -149,8 +159,10 @@ class Table:
     def finish(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The features, as `FilesCodec.encode` takes them; and the label and extras."""
         for name, categories in self.categories.items():
-            if name not in self.categorical and name != self.label:
+            if name not in self.categorical:
                 categories.refuse_if_mostly_numbers()
+                if name == self.label:
+                    categories.refuse_two_spellings()
         raw = {key: builder.finish() for key, builder in self._matrices.items() if builder.rows}
         raw |= {name: store.finish() for name, store in self._arrays.items()}
         return raw, {name: np.concatenate(parts) for name, parts in self._small.items()}
