@@ -27,7 +27,10 @@ def main() -> None:
             return
         if arguments.output.exists():
             raise CurriculumError(f"{arguments.output} exists, and is never overwritten.")
-        with replacing(arguments.output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        with (
+            replacing(arguments.output) as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
             file.write(csv_text([["input", "prediction"]]))
             for names, answers in blocks:
                 file.write(csv_text(zip(names, answers, strict=True)))

@@ -1,4 +1,4 @@
-"""python -m curriculum.report DIR...: did the curriculum help, or was it luck or a larger budget?"""
+"""python -m curriculum.report DIR...: did the curriculum help, or was it luck or budget?"""
 
 import argparse
 from pathlib import Path

@@ -77,7 +77,9 @@ def predict(home: Path) -> None:
     command = (sys.executable, "-m", "curriculum.predict", run.path)
     stock = timed([*STOCK, "predict", run.model, numbers], env=QUIET, stderr=subprocess.DEVNULL)
     ours = timed([*command, numbers])
-    print(f"1 to 1,000,000, shuffled: stock {stock.seconds:.1f} s, ours {ours.seconds:.1f} s", end="")
+    print(
+        f"1 to 1,000,000, shuffled: stock {stock.seconds:.1f} s, ours {ours.seconds:.1f} s", end=""
+    )
     print(f", {stock.seconds / ours.seconds:.1f}x; {ours.peak_gb:.2f} GB")
     np.savetxt(numbers, np.random.default_rng(0).integers(10**10, size=1_000_000), "%d")
     scattered = timed([*command, numbers]).seconds  # stock's time does not depend on the numbers
@@ -91,7 +93,12 @@ def commands(home: Path) -> None:
         subprocess.run([*command, *map(str, arguments)], capture_output=True, check=False)
         return time.perf_counter() - began
 
-    for arguments in ("--help", "optimizer.learning_rate=-1", "dry_run=true schedule=decay", "dry_run=true"):
+    for arguments in (
+        "--help",
+        "optimizer.learning_rate=-1",
+        "dry_run=true schedule=decay",
+        "dry_run=true",
+    ):
         print(f"{arguments}: {median(seconds(*arguments.split()) for _ in range(3)):.2f} s")
     jobs = ("-m", "schedule=uniform", "max_steps=1000", "seed=0,1,2,3")
     in_turn = seconds(*jobs, f"hydra.sweep.dir={home}/a")
@@ -111,8 +118,23 @@ def commands(home: Path) -> None:
     print(f"a report over 200 runs: {report.seconds:.1f} s")
 
 
+def sweep_memory(home: Path) -> None:
+    """The most memory that the sweep and its job hold together, during jobs 2 and 30."""
+    jobs = ("-m", "model=mlp", "max_steps=64", "seed=range(30)", f"hydra.sweep.dir={home}")
+    sweep = subprocess.Popen([*TRAIN, *jobs], stdout=subprocess.DEVNULL)
+    peaks: dict[int, int] = {}
+    while sweep.poll() is None:
+        listed = subprocess.run(
+            ["ps", "-orss=", f"--ppid={sweep.pid}", f"-p{sweep.pid}"], capture_output=True
+        )
+        number = len(list(home.glob("*/config.yaml")))
+        peaks[number] = max(peaks.get(number, 0), sum(map(int, listed.stdout.split())))
+        time.sleep(0.05)
+    print(f"job 2: {peaks[2] / 1e6:.2f} GB, job 30: {peaks[30] / 1e6:.2f} GB")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (step, solve, predict, commands)}
+    parts = {part.__name__: part for part in (step, solve, predict, commands, sweep_memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

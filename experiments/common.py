@@ -45,7 +45,9 @@ class Finished:
 def timed(command: Sequence[Any], **options: Any) -> Finished:
     """Run a command to its end, and measure the whole process."""
     began = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options)
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, text=True, **options
+    )
     assert process.stdout
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)

@@ -11,7 +11,13 @@ from experiments.common import save_figure, sweep
 NOISY = "experiment=noisy_labels,noisy_labels_self_paced"
 # For each study: the target to time, and its sweeps.
 STUDIES = {
-    "mastery": (0.999, ["schedule=mastery optimizer=adam,ftrl max_steps=3500", "schedule=paced,bandit max_steps=3500"]),
+    "mastery": (
+        0.999,
+        [
+            "schedule=mastery optimizer=adam,ftrl max_steps=3500",
+            "schedule=paced,bandit max_steps=3500",
+        ],
+    ),
     "ten_digits": (0.999, ["experiment=ten_digits schedule=mastery,uniform"]),
     "addition": (0.99, ["task=addition schedule=mastery,uniform max_steps=12000"]),
     "noisy": (None, [NOISY]),
@@ -32,7 +38,9 @@ def main() -> None:
         for overrides in sweeps:
             sweep(folders[0], overrides)
         if name in ON_FIZZBUZZ:
-            sweep(options.folder / "decay", "experiment=one_pass schedule=uniform optimizer=adam,ftrl")
+            sweep(
+                options.folder / "decay", "experiment=one_pass schedule=uniform optimizer=adam,ftrl"
+            )
             folders += sorted(options.folder.glob("decay/*schedule=uniform*"))
         report = Report(folders, target)
         report.write(folders[0])

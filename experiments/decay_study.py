@@ -24,7 +24,9 @@ def main() -> None:
     adam = [group for group in report.groups if "adam" in group.label]
     with plotting.styled():
         save_figure(plots.curves(adam, ["loss"], by=["epoch"]), "decay_loss")
-        save_figure(plots.curves(report.groups, ["loss", "val_accuracy"], by=["epoch"]), "decay_study")
+        save_figure(
+            plots.curves(report.groups, ["loss", "val_accuracy"], by=["epoch"]), "decay_study"
+        )
 
 
 if __name__ == "__main__":

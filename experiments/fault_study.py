@@ -19,11 +19,21 @@ from curriculum.runs.folder import RunFolder
 from experiments.common import TRAIN, saved_weights
 
 # Small, with dropout, and with epochs of several calls so that kills land inside them.
-JOB = (
-    "task.highest=14000 task.validation_size=200 task.test_size=200 task.shard_size=2500 "
-    "model=mlp model.hidden_units=[32] model.dropout=0.2 target_accuracy=null keep=best "
-    "lr_schedule=plateau lr_schedule.patience=3 checkpoint_seconds=0 threads=1"
-).split()
+JOB = [
+    "task.highest=14000",
+    "task.validation_size=200",
+    "task.test_size=200",
+    "task.shard_size=2500",
+    "model=mlp",
+    "model.hidden_units=[32]",
+    "model.dropout=0.2",
+    "target_accuracy=null",
+    "keep=best",
+    "lr_schedule=plateau",
+    "lr_schedule.patience=3",
+    "checkpoint_seconds=0",
+    "threads=1",
+]
 SCHEDULES = sorted(path.stem for path in (CONFIG_FOLDER / "schedule").glob("*.yaml"))
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 POLL_SECONDS = 0.0005
@@ -56,7 +66,9 @@ def strike(process: subprocess.Popen, folder: RunFolder, step: int, rng: random.
     said = process.communicate()[1]
     if folder.read_result().get("status") == "completed":
         return "too late"
-    if process.returncode == 0 or (moment == "training" and number != signal.SIGKILL and "resume=" not in said):
+    if process.returncode == 0 or (
+        moment == "training" and number != signal.SIGKILL and "resume=" not in said
+    ):
         raise AssertionError(f"{number.name}: status {process.returncode}, and it said: {said}")
     if moment == "writing" and not any(folder.checkpoints.glob(".draft-*")):
         moment = "training"  # the write finished first
@@ -68,12 +80,16 @@ def trial(home: Path, schedule: str, optimizer: str, kills: int, steps: int, see
     rng = random.Random(f"{seed} {schedule} {optimizer}")
     job = [*TRAIN, *JOB, f"schedule={schedule}", f"optimizer={optimizer}", f"seed={seed}"]
     job.append(f"max_steps={steps}")
-    whole, killed = (RunFolder(home / f"{schedule}_{optimizer}_{kind}") for kind in ("whole", "killed"))
+    whole, killed = (
+        RunFolder(home / f"{schedule}_{optimizer}_{kind}") for kind in ("whole", "killed")
+    )
     subprocess.run([*job, f"hydra.run.dir={whole.path}"], check=True, capture_output=True)
 
     command, moments = [*job, f"hydra.run.dir={killed.path}"], Counter[str]()
     for step in sorted(rng.randrange(steps * 6 // 10) for _ in range(kills)):
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        )
         moments[strike(process, killed, step, rng)] += 1
         command = [*TRAIN, f"resume={killed.path}"]
     subprocess.run(command, check=True, capture_output=True)
@@ -100,7 +116,7 @@ def main() -> None:
         ]
         moments = sum((each.result() for each in trials), Counter[str]())
     late = moments.pop("too late", 0)
-    print(f"{len(trials)} runs, all identical, after {moments.total()} kills ({late} more came too late):")
+    print(f"{len(trials)} runs, all identical, after {moments.total()} kills ({late} too late):")
     for moment, count in moments.most_common():
         print(f"  {count:3} {moment}")
 

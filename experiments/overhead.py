@@ -44,10 +44,18 @@ def fit() -> None:
         ("large", 784, [1024, 1024], 3200, 1, {}),
     ):
         x, y = RNG.random((rows, features), np.float32), RNG.integers(2, size=rows)
-        theirs, ours, data = network(features, widths, **options), network(features, widths, **options), ShardedDataset(x, y)
-        scheduler, shared = EpochScheduler(data, schedules.Uniform()), {"epochs": epochs, "verbose": 0}
+        theirs, ours, data = (
+            network(features, widths, **options),
+            network(features, widths, **options),
+            ShardedDataset(x, y),
+        )
+        scheduler, shared = (
+            EpochScheduler(data, schedules.Uniform()),
+            {"epochs": epochs, "verbose": 0},
+        )
         ratios = [
-            seconds(ours.fit, data, callbacks=[scheduler], **shared) / seconds(theirs.fit, x, y, **shared)
+            seconds(ours.fit, data, callbacks=[scheduler], **shared)
+            / seconds(theirs.fit, x, y, **shared)
             for _ in range(6)
         ]
         print(f"{name}: {median(ratios[1:]):.2f}x the time of plain fit")
@@ -97,10 +105,14 @@ class Clocks(keras.callbacks.Callback):
 
 def share() -> None:
     for overrides in ("schedule=decay optimizer=ftrl max_steps=5000", "schedule=mastery"):
-        config = compose(*overrides.split()) | {"callbacks": {"clocks": {"_target_": f"{__name__}.Clocks"}}}
+        config = compose(*overrides.split()) | {
+            "callbacks": {"clocks": {"_target_": f"{__name__}.Clocks"}}
+        }
         with tempfile.TemporaryDirectory() as home:
             total = job.run(config, Path(home), {}, label=overrides)["train_seconds"]
-        parts = ", ".join(f"{name} {cost / total:.1%}" for name, cost in SPENT.items() if cost > total / 2000)
+        parts = ", ".join(
+            f"{name} {cost / total:.1%}" for name, cost in SPENT.items() if cost > total / 2000
+        )
         print(f"  callbacks take {sum(SPENT.values()) / total:.1%} of {total:.1f} s: {parts}")
 
 

@@ -34,7 +34,13 @@ def write_shards(folder: Path, count: int) -> None:
 def train(home: Path, data: str, schedule: str, budget: str) -> tuple[float, float, float]:
     """Steps a second after the first epoch, peak GB, and seconds outside `fit`."""
     folder = RunFolder(Path(tempfile.mkdtemp(dir=home)))
-    task = ["task=files", f"task.path={home / data}", "task.label=y", "task.validation=0.01", "task.test=0.01"]
+    task = [
+        "task=files",
+        f"task.path={home / data}",
+        "task.label=y",
+        "task.validation=0.01",
+        "task.test=0.01",
+    ]
     job = [*task, "model=mlp", "validation_sample=256", f"schedule={schedule}", budget]
     done = timed([*TRAIN, *job, f"hydra.run.dir={folder.path}"])
 
@@ -75,7 +81,9 @@ def write(kind: str, folder: Path, rows: int) -> None:
     elif kind == "images":
         for row in range(rows):
             (folder / str(y[row])).mkdir(exist_ok=True)
-            Image.fromarray(RNG.integers(256, size=(28, 28), dtype=np.uint8)).save(folder / f"{y[row]}/{row}.png")
+            Image.fromarray(RNG.integers(256, size=(28, 28), dtype=np.uint8)).save(
+                folder / f"{y[row]}/{row}.png"
+            )
     else:
         load_keras()
         import tensorflow as tf
@@ -89,7 +97,10 @@ def write(kind: str, folder: Path, rows: int) -> None:
 
 
 def load(home: Path) -> None:
-    sizes = dict.fromkeys(("csv", "parquet", "npz", "npy"), 100_000) | {"tfrecord": 20_000, "images": 2_000}
+    sizes = dict.fromkeys(("csv", "parquet", "npz", "npy"), 100_000) | {
+        "tfrecord": 20_000,
+        "images": 2_000,
+    }
     for kind, rows in sizes.items():
         times = []
         for count in (rows, 10 * rows):
@@ -98,7 +109,7 @@ def load(home: Path) -> None:
             began = time.perf_counter()
             Files(str(folder), "y").load(0)
             times.append(time.perf_counter() - began)
-        print(f"{kind}: {rows:,} rows {times[0]:.2f} s, ten times as many {times[1]:.2f} s ({times[1] / times[0]:.1f}x)")
+        print(f"{kind}: {rows:,} rows {times[0]:.2f} s, ten times as many {times[1]:.2f} s")
 
 
 def main() -> None:

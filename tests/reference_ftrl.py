@@ -3,7 +3,9 @@
 import numpy as np
 
 
-def reference(w, gradient, steps, keep_start, lr, power=0.5, n=0.1, l1=0, l2=0, shrinkage=0, beta=0):
+def reference(
+    w, gradient, steps, keep_start, lr, power=0.5, n=0.1, l1=0, l2=0, shrinkage=0, beta=0
+):
     w, path = np.array(w, float), []
     z = -w * ((beta + n**power) / lr + 2 * l2) - np.sign(w) * l1 if keep_start else 0 * w
     for step in range(steps):

@@ -17,10 +17,16 @@ from curriculum.schedules.plan import QuickLearner
 
 ROOT = Path(__file__).resolve().parents[1]
 # FizzBuzz, small enough to train in a moment.
-TINY = (
-    "task.highest=1400 task.validation_size=200 task.test_size=200 task.shard_size=250 "
-    "task.width=4 model.units=8 model.dense_units=8 target_accuracy=null"
-).split()
+TINY = [
+    "task.highest=1400",
+    "task.validation_size=200",
+    "task.test_size=200",
+    "task.shard_size=250",
+    "task.width=4",
+    "model.units=8",
+    "model.dense_units=8",
+    "target_accuracy=null",
+]
 
 
 def catalog(size=100, shard_size=10, batch_size=4, seed=0, difficulty=None, y=None):

@@ -22,7 +22,9 @@ def follow(page, home, package=ROOT, languages=("sh", "python", "yaml"), edit=st
             (home / name[1]).write_text(block)
             continue
         shell = ["sh", "-ec"] if language == "sh" else [sys.executable, "-c"]
-        done = subprocess.run([*shell, edit(block)], cwd=home, env=env, capture_output=True, text=True)
+        done = subprocess.run(
+            [*shell, edit(block)], cwd=home, env=env, capture_output=True, text=True
+        )
         assert done.returncode == 0, block + done.stdout + done.stderr
         output += done.stdout
     return output

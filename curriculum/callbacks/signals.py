@@ -31,7 +31,7 @@ class DeferredStop:
                     signal.signal(number, self)
 
     def __call__(self, number: int, frame: Any) -> None:
-        if not self._still_wanted() or self.received and time.monotonic() > self._since:
+        if not self._still_wanted() or (self.received and time.monotonic() > self._since):
             self.release()
             signal.raise_signal(number)
         elif self.received is None:

@@ -55,7 +55,9 @@ def _bucket(groups: Iterable[Group], key: Callable[[Group], str]) -> list[list[G
 
 
 def same_task(groups: Iterable[Group]) -> list[list[Group]]:
-    return _bucket(groups, lambda g: g.key(lambda k: k.startswith("task.") and not _is_curriculum(k)))
+    return _bucket(
+        groups, lambda g: g.key(lambda k: k.startswith("task.") and not _is_curriculum(k))
+    )
 
 
 def group_runs(runs: Iterable[Run]) -> list[Group]:

@@ -95,7 +95,9 @@ class Report:
             metrics = {group.first.metric for group in self.groups}
             families = [[g for g in self.groups if g.first.metric == m] for m in sorted(metrics)]
         figures = [
-            plots.curves(family[k : k + size], ("loss", "val_loss", f"val_{family[0].first.metric}"))
+            plots.curves(
+                family[k : k + size], ("loss", "val_loss", f"val_{family[0].first.metric}")
+            )
             for family in families
             for k in range(0, len(family), size)
         ]

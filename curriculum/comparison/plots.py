@@ -19,13 +19,21 @@ COVERAGE_COLUMNS = 400
 TITLES = {"loss": "training loss", "val_loss": "validation loss"}
 
 
-def curves(groups: Sequence[Group], keys: Sequence[str], by: Sequence[str] = ("epoch", "steps")) -> Figure:
+def curves(
+    groups: Sequence[Group], keys: Sequence[str], by: Sequence[str] = ("epoch", "steps")
+) -> Figure:
     """A row of panels for each of `keys`: a line for each seed, a dot where a stage begins."""
     listed = groups[:MOST_LEGEND_ENTRIES]
     legend_height, height = 0.2 * len(listed) + 0.3, 2.5 * len(keys) + 0.6
     figure = Figure(figsize=(10.5, height + legend_height))
     top = height / (height + legend_height)
-    spacing = {"left": 0.07, "right": 0.98, "bottom": 0.55 / height * top, "top": top, "wspace": 0.07}
+    spacing = {
+        "left": 0.07,
+        "right": 0.98,
+        "bottom": 0.55 / height * top,
+        "top": top,
+        "wspace": 0.07,
+    }
     panels = figure.subplots(
         len(keys), len(by), sharex="col", sharey="row", squeeze=False, gridspec_kw=spacing
     )
@@ -34,7 +42,9 @@ def curves(groups: Sequence[Group], keys: Sequence[str], by: Sequence[str] = ("e
         for panel, axis in zip(row, by, strict=True):
             _draw_seeds(panel, groups, axis, key)
         if key in TITLES:  # a few early spikes would flatten the rest
-            values = np.concatenate([run.history[key] for g in groups for run in _drawn(g)] or [[1]])
+            values = np.concatenate(
+                [run.history[key] for g in groups for run in _drawn(g)] or [[1]]
+            )
             row[0].set_ylim(0, max(1e-6, 1.3 * np.nanquantile(values, 0.97)))
     for panel, axis in zip(panels[-1], by, strict=True):
         panel.set_xlabel("step" if axis == "steps" else axis)

@@ -63,7 +63,7 @@ class Summary:
         if self.gain is None:
             return "control" if self.group.is_control else "no control to compare with"
         if self.gain.pairs < LEAST_SEEDS:
-            return f"no conclusion follows: too few seeds ({self.gain.pairs} paired, {LEAST_SEEDS} needed)"
+            return f"no conclusion follows: too few seeds ({self.gain.pairs} of {LEAST_SEEDS})"
         findings = [("", "higher score", "lower score")[self.gain.sign]]
         findings += [("", "slower", "sooner")[self.extra_steps.sign if self.extra_steps else 0]]
         verdict = ", ".join(filter(None, findings)) or "no clear difference"

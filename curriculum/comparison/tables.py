@@ -92,7 +92,9 @@ def _difference(difference: Difference | None, factor: float, form: str) -> str:
     if difference is None or not difference.pairs:
         return ""
     mean, low, high = (factor * v for v in (difference.mean, difference.low, difference.high))
-    return f"{mean:+{form}}" + (f" ({low:+{form}} to {high:+{form}})" if difference.pairs > 1 else "")
+    return f"{mean:+{form}}" + (
+        f" ({low:+{form}} to {high:+{form}})" if difference.pairs > 1 else ""
+    )
 
 
 def _without_empty_columns(rows: list[dict[str, str]]) -> list[list[str]]:

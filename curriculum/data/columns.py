@@ -28,7 +28,7 @@ def leaves(tree: Any) -> list[Any]:
 
 
 def take(tree: Any, rows: np.ndarray) -> Any:
-    # `take` is several times quicker than indexing on narrow rows, but copies a strided array whole.
+    # `take` is much quicker than indexing on narrow rows, but copies a strided array whole.
     return map_leaves(
         lambda column: (
             column.take(rows, axis=0)

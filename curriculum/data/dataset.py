@@ -1,11 +1,12 @@
 """The dataset that is passed to `fit`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from curriculum import checks
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
 from curriculum.data.examples import Examples, read_shards
@@ -20,7 +21,9 @@ class ShardedDataset(keras.utils.PyDataset):
     Args:
         x, y: arrays; tuples or dicts of arrays; lists of sequences of different lengths, which
             are padded with zeros by batch; or objects with `len` and indexing. If `y` is left
-            out, the items of such an object may be `(x, y)` pairs.
+            out, the items of such an object may be `(x, y)` pairs. `x` may also be a list with a
+            `tf.data.Dataset` of `(x, y)` for each shard. Each is read once, to a temporary file
+            if they are large.
         shard_size: examples in a shard (the last may have fewer), or a list with each shard's
             size. The default is one shard.
         batch_size: examples in a step, over all replicas.
@@ -42,20 +45,18 @@ class ShardedDataset(keras.utils.PyDataset):
         sample_weight: Any = None,
     ) -> None:
         super().__init__()
+        shards = x if isinstance(x, list | tuple) else [x]
+        if len(shards) and hasattr(shards[0], "element_spec"):
+            apart = y is None and sample_weight is None and shard_size is None
+            checks.expect(
+                apart, "y, sample_weight and shard_size", "left out for tf.data", "a value"
+            )
+            x, shard_size = read_shards(map(_batched, shards))
         self.examples = x if isinstance(x, Examples) else Examples(x, y, sample_weight)
         if difficulty is not None:
             self.examples = self.examples.with_difficulty(difficulty)
         self.catalog = self.examples.catalog(shard_size, batch_size, seed)
         self._replicas = 1
-
-    @classmethod
-    def from_shards(cls, shards: Iterable[Iterable[Any]], **options: Any) -> "ShardedDataset":
-        """Take a batched `tf.data.Dataset`, or any iterable of `(x, y)` batches, for each shard.
-
-        Each is read once. What does not fit in memory goes to a temporary file.
-        """
-        parts, sizes = read_shards(shards)
-        return cls(Examples(*parts), shard_size=sizes, **options)
 
     def __len__(self) -> int:
         return self.catalog.steps(self.catalog.size)
@@ -71,10 +72,15 @@ class ShardedDataset(keras.utils.PyDataset):
         self._replicas = 1
 
     def on_epoch_begin(self) -> None:
-        # `fit` reads these batches only to build the model, but fails unless replicas get equal parts.
+        # `fit` reads these batches only to build the model, but needs equal parts for its replicas.
         callbacks, self._replicas = keras_internals.fit_training_on(self)
         if callbacks is not None and not any(getattr(c, "data", None) is self for c in callbacks):
             raise CurriculumError(
                 "A ShardedDataset needs its scheduler: pass "
                 "`callbacks=[EpochScheduler(data, schedule)]` to `fit`."
             )
+
+
+def _batched(dataset: Any) -> Any:
+    first_axes = {tuple(spec.shape[:1]) for spec in keras.tree.flatten(dataset.element_spec)}
+    return dataset if len(first_axes) == 1 and first_axes != {()} else dataset.batch(256)

@@ -33,9 +33,7 @@ class Examples:
                 f"x, y and sample_weight must have one length, above 0. Received lengths: {sizes}"
             )
         self._size = sizes[0]
-        self._paired = (
-            y is None and isinstance(self.x, columns.Items) and isinstance(x[0], tuple)
-        )
+        self._paired = y is None and isinstance(self.x, columns.Items) and isinstance(x[0], tuple)
         self.ragged = columns.is_ragged(self._tree)
         self.difficulty = None if difficulty is None else self._scores(difficulty)
 
@@ -110,7 +108,9 @@ class Examples:
             parts.append(np.array(known, np.int32)[inverse])
         return np.concatenate(parts)
 
-    def catalog(self, shard_size: int | Sequence[int] | None, batch_size: int, seed: int) -> Catalog:
+    def catalog(
+        self, shard_size: int | Sequence[int] | None, batch_size: int, seed: int
+    ) -> Catalog:
         """What a schedule needs to know, with the examples cut into consecutive shards."""
         checks.integer("batch_size", batch_size)
         checks.integer("seed", seed, 0)
@@ -163,15 +163,17 @@ def _lists_of_arrays_as_tuples(x: Any, y: Any) -> tuple[Any, Any]:
         if not isinstance(value, list) or not value or not hasattr(value[0], "shape"):
             return False
         lengths = {np.shape(item)[:1] for item in value}
-        others = other if isinstance(other, list) and lengths == {np.shape(other[0])[:1]} else [other]
+        others = (
+            other if isinstance(other, list) and lengths == {np.shape(other[0])[:1]} else [other]
+        )
         sizes = {(len(item),) for item in columns.leaves(tuple(others)) if hasattr(item, "__len__")}
         return len(lengths) == 1 and lengths == sizes and sizes != {(len(value),)}
 
     return tuple(x) if several(x, y) else x, tuple(y) if several(y, x) else y
 
 
-def read_shards(shards: Iterable[Iterable[Any]]) -> tuple[tuple[Any, ...], list[int]]:
-    """Read shards of (x, y) or (x, y, weight) batches once. Returns the columns, and shard sizes."""
+def read_shards(shards: Iterable[Iterable[Any]]) -> tuple[Examples, list[int]]:
+    """Read shards of (x, y) or (x, y, weight) batches once. Returns the shard sizes too."""
     allowance, sizes = Allowance(), []
     builders: Any = None
     for number, shard in enumerate(shards):
@@ -180,10 +182,7 @@ def read_shards(shards: Iterable[Iterable[Any]]) -> tuple[tuple[Any, ...], list[
             arrays = columns.map_leaves(np.asarray, batch)
             lengths = {array.shape[:1] for array in columns.leaves(arrays)}
             if not isinstance(arrays, tuple) or len(lengths) != 1 or lengths == {()}:
-                raise CurriculumError(
-                    f"Shard {number} must give batches of (x, y) or (x, y, sample_weight). "
-                    "Call `.batch(1024)` on a dataset of single examples."
-                )
+                raise CurriculumError(f"Shard {number} must give (x, y) or (x, y, sample_weight).")
             builders = builders or columns.map_leaves(lambda _: ColumnBuilder(allowance), arrays)
             pairs = zip(columns.leaves(builders), columns.leaves(arrays), strict=True)
             for builder, array in pairs:
@@ -191,5 +190,4 @@ def read_shards(shards: Iterable[Iterable[Any]]) -> tuple[tuple[Any, ...], list[
             sizes[-1] += lengths.pop()[0]
         if not sizes[-1]:
             raise CurriculumError(f"Shard {number} is empty.")
-    checks.expect(bool(sizes), "shards", "at least one shard", shards)
-    return columns.map_leaves(ColumnBuilder.finish, builders), sizes
+    return Examples(*columns.map_leaves(ColumnBuilder.finish, builders)), sizes

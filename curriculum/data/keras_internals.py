@@ -43,7 +43,7 @@ def fit_training_on(dataset: Any) -> tuple[list[Any] | None, int]:
 
 
 def sort_callbacks() -> None:
-    """From a callback's `set_model`: order the list that holds it by `turn`, which defaults to 0."""
+    """From a callback's `set_model`: order the list that holds it by `turn` (by default 0)."""
     for frame in _frames():
         holder = frame.f_locals.get("self") if frame.f_code.co_name == "set_model" else None
         if isinstance(holder, keras.callbacks.CallbackList):

@@ -1,6 +1,7 @@
 """A compiled model's loss and correctness on single examples."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import keras
@@ -30,7 +31,7 @@ def predictions(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[tu
             x, y, _ = examples.take(np.resize(part, size))
             # Under tf.distribute each replica answers for the whole batch; keep the chief's answer.
             both = (y, _as_tuples(model.predict_on_batch(x)))
-            pieces.append(map_leaves(lambda array, count=len(part): array[:count], both))
+            pieces.append(map_leaves(itemgetter(slice(len(part))), both))
         yield map_leaves(lambda *arrays: np.concatenate(arrays), *pieces)
 
 

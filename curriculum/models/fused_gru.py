@@ -109,7 +109,7 @@ def _last_state(activation: Any) -> Any:
     @tf.custom_gradient
     def last_state(steps: Any, kernel: Any, recurrent: Any, bias: Any) -> Any:
         units = recurrent.shape[0]
-        # A last feature that is always 1 lets one product apply the bias, and one find its gradient.
+        # With a last feature of 1, one product applies the bias and one finds its gradient.
         padded = tf.concat([steps, tf.ones_like(steps[..., :1])], axis=-1)
         biased_kernel, state_bias = tf.concat([kernel, bias[:1]], axis=0), bias[1:]
         states, all_gates = [tf.zeros([tf.shape(steps)[1], units])], []

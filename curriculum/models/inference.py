@@ -54,7 +54,9 @@ class SharedPrefixes:
 
     def __init__(self, model: Any) -> None:
         recurrent, *dense = _after_input(model)
-        self._directions = [(gru, _step(gru)) for gru in (recurrent.forward_layer, recurrent.backward_layer)]
+        self._directions = [
+            (gru, _step(gru)) for gru in (recurrent.forward_layer, recurrent.backward_layer)
+        ]
         self._alphabet = recurrent.input.shape[-1]
         self.most_rows = STATE_BYTES // (4 * recurrent.forward_layer.units)
 
@@ -68,7 +70,10 @@ class SharedPrefixes:
 
     def __call__(self, symbols: np.ndarray) -> np.ndarray:
         ends = [self._walk(gru, step, symbols) for gru, step in self._directions]
-        return _in_batches(lambda part: self._head(*(states[of_row[part]] for states, of_row in ends)), len(symbols))
+        return _in_batches(
+            lambda part: self._head(*(states[of_row[part]] for states, of_row in ends)),
+            len(symbols),
+        )
 
     def _walk(self, gru: Any, step: Any, symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct last states, and which of them each row has."""
@@ -98,7 +103,9 @@ def _compile(function: Any, jit: bool = True) -> Any:
     return tf.function(function, jit_compile=jit, reduce_retracing=not jit, autograph=False)
 
 
-def _in_batches(run: Callable[[np.ndarray], Any], count: int, size: int = LARGEST_BATCH) -> np.ndarray:
+def _in_batches(
+    run: Callable[[np.ndarray], Any], count: int, size: int = LARGEST_BATCH
+) -> np.ndarray:
     """`run` on rows 0 to `count`. The last batch is filled up, so that it is not compiled for."""
     outputs = None
     for start in range(0, count, size):

@@ -1,6 +1,7 @@
 """TensorBoard event files."""
 
 import time
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,10 @@ class EventFile:
         self._writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}").open("wb"))
         self._write(file_version="brain.Event:2")
 
-    def hyperparameters(self, values: Mapping[str, Any], run: str) -> None:
-        summary = hparams.hparams_pb(values, trial_id=run).SerializeToString()
+    def hyperparameters(self, values: Mapping[str, Any], run: Path) -> None:
+        # Jobs of two sweeps may share a name, and TensorBoard would merge them into one row.
+        trial = f"{run.name} {zlib.crc32(bytes(run.resolve())):08x}"
+        summary = hparams.hparams_pb(values, trial_id=trial).SerializeToString()
         self._write(summary=Summary.FromString(summary))
 
     def scalars(self, values: Mapping[str, float], step: int, ago: float = 0.0) -> None:
@@ -65,7 +68,7 @@ def _tag(key: str) -> str:
 
 
 def hyperparameters(config: Mapping[str, Any], choices: Mapping[str, str]) -> dict[str, Any]:
-    """The same columns, of the same types, for every run: TensorBoard hides a run that lacks one."""
+    """The same columns and types for every run: TensorBoard hides a run that lacks one."""
     numbers = {key: config[key] for key in ("seed", "batch_size")}
     texts = {**choices, **{key: config[key] for key in ("max_steps", "target_accuracy")}}
     for key in schema.GROUPS["optimizer"]:
@@ -73,4 +76,6 @@ def hyperparameters(config: Mapping[str, Any], choices: Mapping[str, str]) -> di
     for group in ("schedule", "model", "task"):
         settings = checks.flatten(config[group]).items()
         texts[f"{group}.settings"] = " ".join(f"{k}={v}" for k, v in settings if k != "_target_")
-    return numbers | {key: NOT_SET if text in (None, "") else str(text) for key, text in texts.items()}
+    return numbers | {
+        key: NOT_SET if text in (None, "") else str(text) for key, text in texts.items()
+    }

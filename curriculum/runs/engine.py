@@ -83,7 +83,9 @@ def _keep_freed_memory() -> None:
 def _split_cpu(tf: Any) -> None:
     cpu = tf.config.list_physical_devices("CPU")[0]
     if not tf.config.get_logical_device_configuration(cpu):
-        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )
 
 
 def _cache_compiled_programs(threads: int | None) -> None:
@@ -96,5 +98,3 @@ def _cache_compiled_programs(threads: int | None) -> None:
         old.unlink()
     if os.access(folder, os.W_OK):
         os.environ["TF_XLA_FLAGS"] = f'{flags} --tf_xla_persistent_cache_directory="{folder}"'
-
-

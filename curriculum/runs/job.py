@@ -20,6 +20,7 @@ FREE_ON_RESUME = (
     *("max_steps", "target_accuracy", "checkpoint_seconds", "distribute", "threads"),
     *("dry_run", "resume", "task.path", "task.folder", "task.validation", "task.test"),
 )
+OURS = "curriculum."
 PATH_KEYS = (
     *(("task", key) for key in ("path", "folder", "validation", "test")),
     *((group, "path") for group in ("model", "difficulty")),
@@ -59,6 +60,7 @@ def run(
     _refuse_used_folder(folder, chief and not resuming)
     prepared = setup.prepare(config, earlier.get("horizon"))
     result = _opening_result(config, prepared, choices)
+    result["target_raised"] = earlier.get("target_raised") or earlier.get("stopped_by") == "target"
     if "data_fingerprint" in earlier:
         compared = [{"data": each["data_fingerprint"]} for each in (earlier, result)]
         checks.unchanged(*compared, f"The data has changed since {path} was trained:")
@@ -85,8 +87,7 @@ def run(
         strategy = engine.start(config["threads"] or threads, config["distribute"])
         from curriculum.runs.training import Training
 
-        past_stop = earlier.get("stopped_by") == "target"
-        Training(config, prepared, folder, result, chief, label, past_stop).train(strategy)
+        Training(config, prepared, folder, result, chief, label).train(strategy)
         note(status="completed")
     except (KeyboardInterrupt, SystemExit):
         note(status="interrupted")
@@ -98,7 +99,9 @@ def run(
         with contextlib.suppress(CurriculumError):  # the disk may be the trouble
             note(status="failed", error=str(error) or repr(error))
         if isinstance(error, Resumable):
-            raise CurriculumError(f"{error} To continue:\n  {summary.resume_command(path)}") from error
+            raise CurriculumError(
+                f"{error} To continue:\n  {summary.resume_command(path)}"
+            ) from error
         raise
     finally:
         signal.signal(signal.SIGTERM, previous_handler)
@@ -141,9 +144,9 @@ def with_absolute_paths(config: dict[str, Any]) -> dict[str, Any]:
     """So that a run can be resumed from another working directory."""
     for group, key in PATH_KEYS:
         node = config[group]
-        if isinstance(node, dict) and isinstance(node.get(key), str):
-            if str(node.get("_target_", "curriculum.")).startswith("curriculum."):
-                config = config | {group: node | {key: str(Path(node[key]).expanduser().absolute())}}
+        built_in = isinstance(node, dict) and str(node.get("_target_", OURS)).startswith(OURS)
+        if built_in and isinstance(node.get(key), str):
+            config = config | {group: node | {key: str(Path(node[key]).expanduser().absolute())}}
     return config
 
 

@@ -11,8 +11,8 @@ import tensorflow as tf
 from keras import layers, ops
 
 from curriculum.checks import CurriculumError
-from curriculum.data.columns import leaves
 from curriculum.data import keras_internals
+from curriculum.data.columns import leaves
 from curriculum.models.fused_gru import FusedBiGru, fuse, uses_cudnn
 from curriculum.runs.command import instantiate
 from curriculum.tasks import Problem, Splits
@@ -40,7 +40,9 @@ def build_model(config: dict[str, Any], splits: Splits) -> keras.Model:
     }
     try:
         signature = inspect.signature(builder)
-        wanted = {k: v for k, v in offered.items() if k in signature.parameters.keys() - builder.keywords}
+        wanted = {
+            k: v for k, v in offered.items() if k in signature.parameters.keys() - builder.keywords
+        }
         signature.bind(**wanted)
     except (TypeError, ValueError) as error:
         raise CurriculumError(
@@ -66,7 +68,7 @@ def adapt(model: keras.Model, splits: Splits) -> keras.Model:
     binary = problem.kind == "classes" and problem.output_shape == (2,) and output.shape[1:] == (1,)
     if output.shape[1:] != problem.output_shape and not binary:
         raise CurriculumError(
-            f"The model's output has shape {output.shape[1:]}; the task needs {problem.output_shape}."
+            f"The model gives shape {output.shape[1:]}; the task needs {problem.output_shape}."
         )
     if problem.kind == "regression":
         return model
@@ -77,7 +79,9 @@ def adapt(model: keras.Model, splits: Splits) -> keras.Model:
         return model
     if last is keras.activations.sigmoid:
         return model
-    return keras.Sequential([keras.Input(problem.input_shape), model, layers.Activation(activation)])
+    return keras.Sequential(
+        [keras.Input(problem.input_shape), model, layers.Activation(activation)]
+    )
 
 
 def compile_model(config: dict[str, Any], stock: Any, splits: Splits, optimizer: Any) -> Compiled:
@@ -144,7 +148,9 @@ def _why_not_xla(model: Any, parts: list[Any], splits: Splits) -> str:
 def _metrics(problem: Problem, binary: bool) -> list[Any]:
     def right(y: Any, output: Any) -> Any:
         if problem.kind == "multilabel" or binary:
-            return ops.equal(output > 0.5, ops.reshape(ops.cast(y, "float32"), ops.shape(output)) > 0.5)
+            return ops.equal(
+                output > 0.5, ops.reshape(ops.cast(y, "float32"), ops.shape(output)) > 0.5
+            )
         chosen = ops.argmax(output, axis=-1)
         return ops.equal(chosen, ops.reshape(ops.cast(y, chosen.dtype), ops.shape(chosen)))
 

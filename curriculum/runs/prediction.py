@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-
 from curriculum.checks import CurriculumError
 from curriculum.runs import engine
 from curriculum.runs.folder import RunFolder, read_json

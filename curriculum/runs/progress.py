@@ -15,9 +15,10 @@ SECONDS_BETWEEN_LINES = 10
 class Progress(BesideScheduler):
     turn = 6
 
-    def __init__(self, bar: bool, prefix: str = "") -> None:
+    def __init__(self, horizon: int, bar: bool, prefix: str = "") -> None:
         super().__init__()
-        self._prefix, self._attempt = prefix, None
+        self._horizon, self._prefix = horizon, prefix
+        self._attempt: float | None = None
         self._bar = None
         if bar and sys.stdout.isatty():
             self._bar = progress.Progress(
@@ -37,17 +38,24 @@ class Progress(BesideScheduler):
             self._bar.start()
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        attempt = self.scheduler.lesson.logs.get("attempt")
+        attempt, steps = self.scheduler.lesson.logs.get("attempt", 1), self.scheduler.steps
+        if self._bar:  # count towards the end of this attempt, as few runs need another
+            end = (steps // self._horizon + 1) * self._horizon
+            self._bar.update(self._task, total=min(end, self.scheduler.max_steps or end))
+        if self._attempt is None and steps:
+            say(f"{self._prefix}Continuing from the checkpoint at step {steps:,}.")
         if self._attempt is not None and attempt != self._attempt:
             say(
                 f"{self._prefix}Stuck at the end of the plan. Attempt {attempt} starts from fresh "
-                f"weights; the {self.scheduler.steps:,} steps so far still count."
+                f"weights; the {steps:,} steps so far still count."
             )
         self._attempt = attempt
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self._bar:
-            self._bar.update(self._task, completed=self.scheduler.steps, description=self._text(logs))
+            self._bar.update(
+                self._task, completed=self.scheduler.steps, description=self._text(logs)
+            )
         elif time.monotonic() >= self._due:
             self._due = time.monotonic() + SECONDS_BETWEEN_LINES
             say(f"{self._prefix}{self._text(logs)}")

@@ -60,7 +60,9 @@ class Record(BesideScheduler):
             | {"learning_rate": self._rate}
             | {"zero_weights": float(zeros / max(1, sum(array.size for array in weights)))}
         )
-        self._timeline.append({"epoch": epoch, "seconds": round(self.seconds, 3)} | self._coverage())
+        self._timeline.append(
+            {"epoch": epoch, "seconds": round(self.seconds, 3)} | self._coverage()
+        )
         if time.perf_counter() >= self._due:
             began = time.perf_counter()
             self.write()
@@ -74,7 +76,7 @@ class Record(BesideScheduler):
         write_csv(self._folder.timeline, self._timeline)
         if self._events is None:
             self._events = dashboard.EventFile(self._folder.tensorboard)
-            self._events.hyperparameters(self._hyperparameters, str(self._folder.path.resolve()))
+            self._events.hyperparameters(self._hyperparameters, self._folder.path)
         for number in range(self._events_written, len(self.history)):
             row, ago = self.history[number], self.seconds - self._timeline[number]["seconds"]
             self._events.scalars(dashboard.tags(row), row["steps"], ago)

@@ -16,7 +16,9 @@ GROUPS = ("task", "model", "schedule", "optimizer", "lr_schedule", "difficulty",
 
 def folder_to_resume(arguments: Sequence[str]) -> Path | None:
     """Read before Hydra does: its grammar rejects the `=` and `,` in a sweep job's folder name."""
-    named = [item.partition("=")[2].strip("'\"") for item in arguments if item.startswith("resume=")]
+    named = [
+        item.partition("=")[2].strip("'\"") for item in arguments if item.startswith("resume=")
+    ]
     return Path(named[-1]).expanduser() if named and named[-1] != "null" else None
 
 

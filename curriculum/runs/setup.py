@@ -24,7 +24,10 @@ class Setup:
 def check(config: dict[str, Any]) -> tuple[Any, schedules.Schedule]:
     """Refuse a wrong config before any data is read. Returns the task and the schedule."""
     schema.check(config)
-    task, schedule = instantiate("task", config["task"]), instantiate("schedule", config["schedule"])
+    task, schedule = (
+        instantiate("task", config["task"]),
+        instantiate("schedule", config["schedule"]),
+    )
     checks.expect(hasattr(task, "load"), "task", "an object with `load(seed)`", task)
     checks.expect(isinstance(schedule, schedules.Schedule), "schedule", "a Schedule", schedule)
     return task, schedule

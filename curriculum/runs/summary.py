@@ -16,12 +16,10 @@ ENDINGS = {
 
 
 def outcome(result: dict[str, Any]) -> str:
-    if result["metric"] == "r2":
-        scores = f"Test R² {result['test_r2']:.4f} (validation {result['val_r2']:.4f})."
-    else:
-        scores = (
-            f"Test accuracy {result['test_accuracy']:.2%} (validation {result['val_accuracy']:.2%})."
-        )
+    metric = result["metric"]
+    name, form = ("R²", ".4f") if metric == "r2" else (metric, ".2%")
+    test, validation = result[f"test_{metric}"], result[f"val_{metric}"]
+    scores = f"Test {name} {test:{form}} (validation {validation:{form}})."
     attempts = f", on attempt {result['attempts']}" if result["attempts"] > 1 else ""
     text = (
         f"{ENDINGS[result['stopped_by']]} after {result['steps']:,} steps "
@@ -30,7 +28,9 @@ def outcome(result: dict[str, Any]) -> str:
     if result["model_steps"] != result["steps"]:
         text += f" The model kept is the best by validation, from step {result['model_steps']:,}."
     if result["on_plateau"]:
-        text += "\nThis run ended on the plateau: the model did not learn the hard part of the task."
+        text += (
+            "\nThis run ended on the plateau: the model did not learn the hard part of the task."
+        )
     elif result["target_accuracy"] and result["stopped_by"] != "target":
         text += f" The target, {result['target_accuracy']:.2%}, was not reached."
     return text

@@ -47,7 +47,9 @@ def run_job(
     if code:
         say(f"[{label}] FAILED (exit status {code}). The other jobs go on.", error=True)
         if code < 0 and folder.read_result().get("status") == "running":
-            folder.write_result(folder.read_result() | {"status": "failed", "error": f"signal {-code}"})
+            folder.write_result(
+                folder.read_result() | {"status": "failed", "error": f"signal {-code}"}
+            )
         raise JobFailed(f"Not every job succeeded; the first to fail was {label}.")
     return folder.read_result()
 

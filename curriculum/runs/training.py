@@ -45,7 +45,6 @@ class Training:
     result: dict[str, Any]
     chief: bool
     label: str  # the job's name in a sweep, where output is brief; otherwise empty
-    past_stop: bool
 
     def train(self, strategy: Any) -> None:
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", error=True)
@@ -86,17 +85,21 @@ class Training:
             pad_batches=compiled.pad_batches,
         )
         validation = Validation(splits, config["validation_sample"], config["target_accuracy"])
-        best = KeepBest(f"val_{splits.problem.metric}", config["patience"], config["keep"] == "best")
+        best = KeepBest(
+            f"val_{splits.problem.metric}", config["patience"], config["keep"] == "best"
+        )
         hyperparameters = dashboard.hyperparameters(config, self.result["choices"])
         record = Record(self.folder if self.chief else None, hyperparameters)
-        progress = Progress(bar=verbose, prefix=self.label and f"[{self.label}] ")
+        progress = Progress(setup.horizon, bar=verbose, prefix=self.label and f"[{self.label}] ")
         callbacks = [
             *(scheduler, validation, best, record, StopOnNaN(), *rate_callbacks),
             *([progress] if self.chief else []),
             *([FreshStart(self._fresh_weights)] if config["attempts"] > 1 else []),
             *(instantiate(f"callbacks.{name}", node) for name, node in config["callbacks"].items()),
             Checkpoint(
-                self.folder.checkpoints, config["checkpoint_seconds"], past_stop=self.past_stop
+                self.folder.checkpoints,
+                config["checkpoint_seconds"],
+                past_stop=self.result["target_raised"],
             ),
         ]
         try:
@@ -115,14 +118,18 @@ class Training:
 
         kept_steps = best.state["steps"] if best.state["weights"] is not None else scheduler.steps
         self._save(stock)
-        scores = self._scores(compiled.model, validation.whole if kept_steps == scheduler.steps else {})
+        scores = self._scores(
+            compiled.model, validation.whole if kept_steps == scheduler.steps else {}
+        )
         record.write(scores)
         stops = {
             "target": validation.reached,
             "patience": best.out_of_patience,
             "budget": scheduler.out_of_budget,
         }
-        plateau = splits.plateau and scores["test_accuracy"] < splits.plateau + summary.PLATEAU_MARGIN
+        plateau = (
+            splits.plateau and scores["test_accuracy"] < splits.plateau + summary.PLATEAU_MARGIN
+        )
         self.result.update(
             scores,
             stopped_by=next((reason for reason, holds in stops.items() if holds), "callback"),

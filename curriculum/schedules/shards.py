@@ -145,7 +145,9 @@ class Decay(Schedule):
         return visit, int(self._route[visit])
 
     def _replayed(self, visit: int, shard: int) -> int:
-        return math.floor(self._sizes[shard] * self.replay / (1 - self.replay) + 0.5) if visit else 0
+        return (
+            math.floor(self._sizes[shard] * self.replay / (1 - self.replay) + 0.5) if visit else 0
+        )
 
     def _examples(self, positions: np.ndarray) -> np.ndarray:
         return positions if self._ranked is None else self._ranked[positions]

@@ -13,9 +13,9 @@ from curriculum.callbacks import EpochScheduler
 from curriculum.data import columns
 from curriculum.data.dataset import ShardedDataset
 from curriculum.data.examples import Examples
+from curriculum.data.measure import measure
 from curriculum.schedules import Uniform
 from curriculum.scoring.cache import cached
-from curriculum.data.measure import measure
 
 Folder = str | Path | None
 

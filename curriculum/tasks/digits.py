@@ -57,7 +57,9 @@ def _lines(path: str, form: re.Pattern[str], expected: str) -> list[str]:
         if form.fullmatch(line):
             items.append(line)
         elif line:
-            raise CurriculumError(f"{path}, line {number}: expected {expected}, found {line[:60]!r}.")
+            raise CurriculumError(
+                f"{path}, line {number}: expected {expected}, found {line[:60]!r}."
+            )
     if not items:
         raise CurriculumError(f"{path} has no line with {expected}.")
     return items

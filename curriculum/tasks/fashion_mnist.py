@@ -14,7 +14,18 @@ from curriculum.data.examples import Examples
 from curriculum.tasks.base import Problem, Splits
 from curriculum.tasks.files.codec import FilesCodec
 
-CLASSES = "T-shirt/top,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(",")
+CLASSES = [
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+]
 SIDE = 28
 DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 

@@ -57,7 +57,9 @@ def test_crashes_change_nothing(tmp_path, schedule):
         with pytest.raises(Crash):
             train(tmp_path / "a", At(call), schedule=schedule)
     # Another seed: all that it set, dropout too, must come from the checkpoint.
-    assert train(tmp_path / "a", schedule=schedule, seed=9) == train(tmp_path / "b", schedule=schedule)
+    assert train(tmp_path / "a", schedule=schedule, seed=9) == train(
+        tmp_path / "b", schedule=schedule
+    )
     assert len(list(tmp_path.glob("a/*.npz"))) == 2
 
 

@@ -6,7 +6,15 @@ import pytest
 
 from curriculum import EpochScheduler, ShardedDataset, schedules
 from curriculum.callbacks import Diverged, FreshStart, KeepBest, StopOnNaN
-from tests.keras_support import Listed, blobs, classifier, fit, numbered, recording_model, weights_of
+from tests.keras_support import (
+    Listed,
+    blobs,
+    classifier,
+    fit,
+    numbered,
+    recording_model,
+    weights_of,
+)
 
 RNG = np.random.default_rng(0)
 EPOCHS = [RNG.integers(100, size=size).tolist() for size in (12, 27, 5, 36, 1, 18)]
@@ -20,7 +28,9 @@ def hundred():
 @pytest.mark.parametrize("jit_compile", [False, True])
 @pytest.mark.parametrize("steps_per_execution", [1, 4])
 def test_each_epoch_trains_on_exactly_its_lesson(jit_compile, steps_per_execution):
-    model, recorder = recording_model(jit_compile=jit_compile, steps_per_execution=steps_per_execution)
+    model, recorder = recording_model(
+        jit_compile=jit_compile, steps_per_execution=steps_per_execution
+    )
     counts, calls = [], []
     watcher = keras.callbacks.LambdaCallback(
         on_epoch_end=lambda *_: counts.append(len(recorder.examples())),
@@ -46,7 +56,9 @@ def test_a_second_fit_starts_again_or_continues():
     (model, recorder), data = recording_model(), hundred()
     scheduler = EpochScheduler(data, Listed(EPOCHS))
     for epochs, initial_epoch in ((6, 0), (2, 0), (6, 2)):
-        model.fit(data, epochs=epochs, initial_epoch=initial_epoch, callbacks=[scheduler], verbose=0)
+        model.fit(
+            data, epochs=epochs, initial_epoch=initial_epoch, callbacks=[scheduler], verbose=0
+        )
     assert recorder.examples() == PLANNED * 2
     with pytest.raises(ValueError, match="needs its scheduler"):
         model.fit(data, verbose=0)
@@ -87,7 +99,9 @@ def test_stock_callbacks_work_beside_it(tmp_path):
     assert history["val_loss"][-1] == pytest.approx(model.evaluate(x, y, verbose=0)[0], rel=1e-5)
     with (tmp_path / "log.csv").open() as log:
         assert [row["stage"] for row in csv.DictReader(log)] == ["0", "0", "1"]
-    assert np.array_equal(weights_of(keras.saving.load_model(tmp_path / "3.keras")), weights_of(model))
+    assert np.array_equal(
+        weights_of(keras.saving.load_model(tmp_path / "3.keras")), weights_of(model)
+    )
     assert len(list(tmp_path.glob("board/*/events*"))) == 2 * (len(callbacks) - 3)
 
 
@@ -110,7 +124,10 @@ def test_several_inputs_and_outputs_under_an_adaptive_schedule(form):
     x, y = blobs(40)
     inputs = [keras.Input((2,), name=name) for name in "ab"]
     joined = keras.layers.Concatenate()(inputs)
-    outputs = {"kind": keras.layers.Dense(2, "softmax")(joined), "size": keras.layers.Dense(1)(joined)}
+    outputs = {
+        "kind": keras.layers.Dense(2, "softmax")(joined),
+        "size": keras.layers.Dense(1)(joined),
+    }
     model = keras.Model(form(inputs), outputs)
     losses = {"kind": "sparse_categorical_crossentropy", "size": "mse"}
     model.compile("sgd", losses, loss_weights={"kind": 1.0, "size": 0.25})
@@ -123,7 +140,11 @@ def test_several_inputs_and_outputs_under_an_adaptive_schedule(form):
 
 def test_lesson_weights_suit_a_sequence_output():
     x, y = np.eye(4, dtype="float32"), np.arange(16).reshape(4, 4) % 2
-    layers = [keras.Input((4,)), keras.layers.Dense(8, use_bias=False), keras.layers.Reshape((4, 2))]
+    layers = [
+        keras.Input((4,)),
+        keras.layers.Dense(8, use_bias=False),
+        keras.layers.Reshape((4, 2)),
+    ]
     model = keras.Sequential(layers)
     model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     before = model.get_weights()[0]
@@ -214,7 +235,9 @@ def test_a_fresh_start_equals_a_new_model_and_optimizer():
         def on_epoch_end(self, epoch, logs):
             logs["val_accuracy"] = 0.0
 
-    history = fit(retried, data, schedules.Retry(schedule, 2), Stuck(), FreshStart(lambda _: initial))
+    history = fit(
+        retried, data, schedules.Retry(schedule, 2), Stuck(), FreshStart(lambda _: initial)
+    )
     fit(fresh, data, schedule)
     assert (history["attempt"], history["steps"]) == ([1, 2], [8, 16])
     assert np.array_equal(weights_of(retried), weights_of(fresh))

@@ -10,11 +10,15 @@ from curriculum.runs.folder import RunFolder, write_csv
 from tests.support import ROOT, rows, run
 
 
-def write_run(root, schedule, seed, solved_at=None, test=0.67, budget=1000, status="completed", **more):
+def write_run(
+    root, schedule, seed, solved_at=None, test=0.67, budget=1000, status="completed", **more
+):
     """A made-up run that is at 60% until `solved_at`, and then stops at 100%."""
     folder = RunFolder(root / f"{schedule}{seed}_{len(list(root.glob('*')))}")
     target = {"_target_": f"curriculum.schedules.{schedule.title()}"}
-    folder.write_config({"seed": seed, "schedule": target, "max_steps": budget, "target_accuracy": 0.99} | more)
+    folder.write_config(
+        {"seed": seed, "schedule": target, "max_steps": budget, "target_accuracy": 0.99} | more
+    )
     steps = range(100, (solved_at or budget) + 1, 100)
     history = [
         {"epoch": k, "steps": at, "stage": k // 2, "loss": 0.4, "val_loss": 0.5}
@@ -22,10 +26,19 @@ def write_run(root, schedule, seed, solved_at=None, test=0.67, budget=1000, stat
         for k, at in enumerate(steps)
     ]
     write_csv(folder.history, history)
-    write_csv(folder.timeline, [{"epoch": k, "seconds": at / 50, f"shard_{k}": 1} for k, at in enumerate(steps)])
+    write_csv(
+        folder.timeline,
+        [{"epoch": k, "seconds": at / 50, f"shard_{k}": 1} for k, at in enumerate(steps)],
+    )
     scores = {"test_accuracy": test, "val_accuracy": history[-1]["val_accuracy"]}
     folder.write_result(
-        {"status": status, "steps": steps[-1], "max_steps": budget, "choices": {"schedule": schedule}} | scores
+        {
+            "status": status,
+            "steps": steps[-1],
+            "max_steps": budget,
+            "choices": {"schedule": schedule},
+        }
+        | scores
     )
     return folder
 
@@ -37,8 +50,14 @@ def test_censoring_intervals_and_pairing(tmp_path):
         write_run(tmp_path, "uniform", 4 - seed, test=control[4 - seed])
     out = run("report", tmp_path, cwd=tmp_path).stdout
     decay, uniform = rows(tmp_path / "summary.csv")
-    assert (decay["reached"], float(decay["median_steps"]), float(decay["median_seconds"])) == ("3", 700, 14)
-    assert (float(decay["reached_low"]), float(decay["reached_high"])) == pytest.approx((0.2307, 0.8824), abs=1e-4)
+    assert (decay["reached"], float(decay["median_steps"]), float(decay["median_seconds"])) == (
+        "3",
+        700,
+        14,
+    )
+    assert (float(decay["reached_low"]), float(decay["reached_high"])) == pytest.approx(
+        (0.2307, 0.8824), abs=1e-4
+    )
     assert (uniform["reached"], uniform["median_steps"]) == ("0", "")
     expected = stats.ttest_rel(scores, control).confidence_interval()
     assert (float(decay["gain_low"]), float(decay["gain_high"])) == pytest.approx(tuple(expected))
@@ -73,7 +92,12 @@ def test_few_seeds_and_runs_that_do_not_count(tmp_path):
     decay = report.summaries[0]
     assert (decay.reach.count, len(decay.group.runs)) == (2, 3)
     assert decay.verdict.startswith("no conclusion follows")
-    assert [row[1] for row in report.set_aside()[1:]] == ["repeat", "failed", "running", "unreadable"]
+    assert [row[1] for row in report.set_aside()[1:]] == [
+        "repeat",
+        "failed",
+        "running",
+        "unreadable",
+    ]
 
 
 def test_a_control_must_share_the_other_settings(tmp_path):

@@ -18,8 +18,8 @@ def little_memory(monkeypatch):
 def test_tf_data_shards_of_unequal_size_stream_from_disk(little_memory):
     x, y = numbered(100)
     parts = (slice(0, 7), slice(7, 60), slice(60, 100))
-    shards = [tf.data.Dataset.from_tensor_slices((x[part], y[part])).batch(16) for part in parts]
-    data = ShardedDataset.from_shards(shards, batch_size=8)
+    shards = [tf.data.Dataset.from_tensor_slices((x[part], y[part, 0])) for part in parts]
+    data = ShardedDataset([*shards[:2], shards[2].batch(16)], batch_size=8)
     assert isinstance(data.examples.x, disk.DiskArray)
     assert data.catalog.shard_sizes.tolist() == [7, 53, 40]
     (model, recorder), schedule = recording_model(), schedules.Decay([2], replay=0.3)

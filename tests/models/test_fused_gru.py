@@ -31,7 +31,9 @@ def test_it_equals_the_stock_layers(activation, shape, units, jit):
     fused, x = fused_gru.fuse(stock), rng.normal(size=shape).astype("float32")
     assert any(isinstance(layer, fused_gru.FusedBiGru) for layer in fused.layers)
     assert list(map(id, fused.weights)) == list(map(id, stock.weights))
-    pairs = zip(outputs_and_gradients(fused, x, jit), outputs_and_gradients(stock, x, False), strict=True)
+    pairs = zip(
+        outputs_and_gradients(fused, x, jit), outputs_and_gradients(stock, x, False), strict=True
+    )
     for ours, theirs in pairs:
         assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-5)
 
@@ -44,7 +46,8 @@ def test_a_mask_is_honoured():
 
 
 @pytest.mark.parametrize(
-    "options", [{"dropout": 0.1}, {"reset_after": False}, {"return_sequences": True}, {"activation": "elu"}]
+    "options",
+    [{"dropout": 0.1}, {"reset_after": False}, {"return_sequences": True}, {"activation": "elu"}],
 )
 def test_other_grus_are_left_alone(options):
     model = keras.Sequential([keras.Input((4, 2)), layers.Bidirectional(layers.GRU(2, **options))])

@@ -12,4 +12,6 @@ def test_many_rows_get_the_stock_models_answers(monkeypatch, one_hot):
     x = np.eye(4, dtype="float32")[np.random.default_rng(0).integers(4, size=(2500, 7))]
     x[-1] *= 1 if one_hot else 0.5
     assert inference.SharedPrefixes.suits(model)
-    assert inference.Inference(model).outputs(Examples(x)) == pytest.approx(model(x).numpy(), abs=1e-5)
+    assert inference.Inference(model).outputs(Examples(x)) == pytest.approx(
+        model(x).numpy(), abs=1e-5
+    )

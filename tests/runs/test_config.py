@@ -45,7 +45,9 @@ def test_every_model_suits_addition(name):
 
 
 def test_the_schedule_never_changes_the_model_and_budgets_are_equal():
-    decay, uniform = (compose(f"schedule={name}", "optimizer=ftrl") for name in ("decay", "uniform"))
+    decay, uniform = (
+        compose(f"schedule={name}", "optimizer=ftrl") for name in ("decay", "uniform")
+    )
     assert decay["model"] == uniform["model"]
     assert setup.prepare(decay).horizon == setup.prepare(uniform).max_steps == 23_550
 
@@ -109,7 +111,8 @@ def test_job_names_are_safe_and_distinct():
 def test_answers_that_need_no_tensorflow(tmp_path, arguments, said):
     code = (
         f"import sys, runpy; sys.path.insert(0, {str(ROOT)!r}); sys.modules['keras'] = None; "
-        "sys.modules['tensorflow'] = None; runpy.run_module('curriculum.train', run_name='__main__')"
+        "sys.modules['tensorflow'] = None; "
+        "runpy.run_module('curriculum.train', run_name='__main__')"
     )
     command = [sys.executable, "-c", code, *arguments.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -10,7 +10,12 @@ from tests.support import TINY, finish, result, rows, run, saved_weights, start
 
 # An odd batch size, short last batches and clipping: each is wrong in plain Keras.
 SHARED = [*TINY[:5], "model=mlp", "model.hidden_units=[8]", "target_accuracy=null", "max_steps=200"]
-SHARED += ["batch_size=15", "optimizer=sgd", "optimizer.learning_rate=0.3", "optimizer.global_clipnorm=0.2"]
+SHARED += [
+    "batch_size=15",
+    "optimizer=sgd",
+    "optimizer.learning_rate=0.3",
+    "optimizer.global_clipnorm=0.2",
+]
 JOBS = {
     "decay": [*SHARED, "schedule=decay", "schedule.epochs=[3,2]", "attempts=1"],
     "mastery": [*SHARED, "schedule=mastery", "schedule.threshold=0.5", "schedule.patience=2"],
@@ -31,15 +36,30 @@ def workers(tmp_path):
     if not shutil.which("ip") or subprocess.run(["sh", "-c", "unshare -rn true"]).returncode:
         pytest.skip("needs unshare, ip, and the right to make a network namespace")
     script = "ip link set lo up && echo ready && exec cat"
-    holder = subprocess.Popen(["unshare", "-rn", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    holder = subprocess.Popen(
+        ["unshare", "-rn", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     assert holder.stdout.readline() == b"ready\n"
     enter, started = ["nsenter", "--preserve-credentials", "-U", "-n", "-t", str(holder.pid)], []
 
     def launch(*arguments):
         for index in range(2):
             cluster = {"worker": ["127.0.0.1:23456", "127.0.0.1:23457"]}
-            env = {"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})}
-            started.append(start("train", *arguments, "distribute=multi_worker", cwd=tmp_path, env=env, prefix=enter))
+            env = {
+                "TF_CONFIG": json.dumps(
+                    {"cluster": cluster, "task": {"type": "worker", "index": index}}
+                )
+            }
+            started.append(
+                start(
+                    "train",
+                    *arguments,
+                    "distribute=multi_worker",
+                    cwd=tmp_path,
+                    env=env,
+                    prefix=enter,
+                )
+            )
         return started[-2:]
 
     yield launch
@@ -50,7 +70,12 @@ def workers(tmp_path):
 def assert_same(folder, reference):
     assert saved_weights(folder) == pytest.approx(saved_weights(reference), abs=1e-5)
     ours, theirs = (
-        np.array([[float(row[k]) for k in ("steps", "stage", "examples_seen", "loss")] for row in rows(each / "history.csv")])
+        np.array(
+            [
+                [float(row[k]) for k in ("steps", "stage", "examples_seen", "loss")]
+                for row in rows(each / "history.csv")
+            ]
+        )
         for each in (folder, reference)
     )
     assert ours[:, :3].tolist() == theirs[:, :3].tolist()
@@ -75,7 +100,9 @@ def test_a_run_moves_from_one_process_to_two_workers(tmp_path, alone, workers):
 
 def test_a_lost_worker_ends_the_run_and_one_process_resumes_it(tmp_path, alone, workers):
     chief, other = workers(*JOBS["mastery"], "checkpoint_seconds=0", "hydra.run.dir=out")
-    wait_for(lambda: [p for p in tmp_path.glob("out/checkpoints/step*") if int(p.stem[5:]) > 60], chief)
+    wait_for(
+        lambda: [p for p in tmp_path.glob("out/checkpoints/step*") if int(p.stem[5:]) > 60], chief
+    )
     other.kill()
     said = finish(chief, 1).stderr
     assert "Lost a worker" in said

@@ -28,7 +28,13 @@ def wait_for(found, process):
 
 def test_parallel_jobs_equal_lone_ones_and_survive_a_failure(tmp_path):
     shared = [*SMALL, "max_steps=40"]
-    sweep = ["-m", "hydra/launcher=joblib", "hydra.sweep.dir=sweep", "batch_size=0,32", "optimizer=adam,ftrl"]
+    sweep = [
+        "-m",
+        "hydra/launcher=joblib",
+        "hydra.sweep.dir=sweep",
+        "batch_size=0,32",
+        "optimizer=adam,ftrl",
+    ]
     assert "FAILED" in run("train", *sweep, *shared, cwd=tmp_path, code=1).stderr
     jobs = sorted(path.parent for path in tmp_path.glob("sweep/*/result.json"))
     assert [result(job)["status"] for job in jobs] == ["failed"] * 2 + ["completed"] * 2
@@ -43,7 +49,9 @@ def test_parallel_jobs_equal_lone_ones_and_survive_a_failure(tmp_path):
 def test_an_interrupted_sweep_skips_and_resumes(tmp_path):
     sweep = ["-m", *SMALL, "hydra.sweep.dir=sweep", "checkpoint_seconds=0", "max_steps=8,900"]
     process = start("train", *sweep, cwd=tmp_path)
-    job = wait_for(lambda: tmp_path.glob("sweep/max_steps=900*/checkpoints/step*"), process).parents[1]
+    job = wait_for(
+        lambda: tmp_path.glob("sweep/max_steps=900*/checkpoints/step*"), process
+    ).parents[1]
     process.terminate()
     assert "hydra.sweep.dir=sweep" in finish(process, 143).stderr
     assert result(job)["status"] == "interrupted"
@@ -69,6 +77,8 @@ def test_a_preempted_job_resumes_by_itself(tmp_path):
 
 
 def test_the_slurm_config_composes(tmp_path):
-    shown = run("train", "hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher", cwd=tmp_path)
+    shown = run(
+        "train", "hydra/launcher=slurm", "--cfg", "hydra", "-p", "hydra.launcher", cwd=tmp_path
+    )
     assert "SlurmLauncher" in shown.stdout
     assert "max_num_timeout: 20" in shown.stdout

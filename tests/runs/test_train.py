@@ -53,7 +53,9 @@ def test_the_run_folder(trained):
         "optimizer/learning_rate": "learning_rate",
         "validation_accuracy_by_difficulty/level_2": "val_accuracy_level_2",
     }.items():
-        assert curves[tag] == [(int(row["steps"]), pytest.approx(float(row[key]))) for row in history]
+        assert curves[tag] == [
+            (int(row["steps"]), pytest.approx(float(row[key]))) for row in history
+        ]
 
 
 def test_plain_keras_reproduces_the_test_accuracy_and_predict_agrees(trained, tmp_path):
@@ -67,15 +69,22 @@ import keras, numpy as np
 digits = [[*map(int, str(n)[::-1]), 10, 10, 10][:4] for n in {numbers}]
 print(json.dumps((keras.saving.load_model(sys.argv[1])(np.eye(11)[digits]).numpy() > 0.5).tolist()))
 """
-    output = subprocess.check_output([sys.executable, "-c", code, folder / "model.keras"], cwd=tmp_path)
+    output = subprocess.check_output(
+        [sys.executable, "-c", code, folder / "model.keras"], cwd=tmp_path
+    )
     bits = json.loads(output)
     truth = [[n % 3 == 0, n % 5 == 0, n % 3 > 0 and n % 5 > 0] for n in numbers]
     assert sum(map(list.__eq__, bits, truth)) / 200 == result(folder)["test_accuracy"]
 
     (tmp_path / "numbers.txt").write_text("\n".join(map(str, numbers * 12)))  # the compiled path
     lines = run("predict", folder, "numbers.txt", cwd=tmp_path).stdout.splitlines()
-    words = [" ".join(w for w, bit in zip(("Fizz", "Buzz", "Path"), row, strict=True) if bit) for row in bits]
-    assert lines == [f"{n}\t{word or '(none)'}" for n, word in zip(numbers, words, strict=True)] * 12
+    words = [
+        " ".join(w for w, bit in zip(("Fizz", "Buzz", "Path"), row, strict=True) if bit)
+        for row in bits
+    ]
+    assert (
+        lines == [f"{n}\t{word or '(none)'}" for n, word in zip(numbers, words, strict=True)] * 12
+    )
 
 
 def test_predict_runs_no_code_from_a_folder(trained, tmp_path):

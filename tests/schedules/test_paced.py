@@ -9,12 +9,21 @@ RANKED = catalog(1000, 1000, batch_size=1000, difficulty=np.arange(1000))
 
 
 def opened(of=RANKED, **settings):
-    return [np.unique(each.indices) for each in lessons(Paced(steps=100, epoch_steps=1, **settings), of)]
+    return [
+        np.unique(each.indices) for each in lessons(Paced(steps=100, epoch_steps=1, **settings), of)
+    ]
 
 
 @pytest.mark.parametrize(
     ("pace", "size"),
-    dict(linear=550, quadratic=325, root=736, exponential=106, logarithmic=937, step=100).items(),
+    [
+        ("linear", 550),
+        ("quadratic", 325),
+        ("root", 736),
+        ("exponential", 106),
+        ("logarithmic", 937),
+        ("step", 100),
+    ],
 )
 def test_the_six_families(pace, size):
     assert opened(pace=pace, initial=0.1, full_at=0.5)[25].tolist() == list(range(size))
@@ -47,7 +56,9 @@ def test_every_pace_rises_to_everything(pace):
 
 
 def test_own_function_and_orders():
-    assert opened(pace=lambda t, total: 0.2, order="hard_first")[0].tolist() == list(range(800, 1000))
+    assert opened(pace=lambda t, total: 0.2, order="hard_first")[0].tolist() == list(
+        range(800, 1000)
+    )
     scattered = opened(order="random", of=catalog(1000, 1000, 1000))[0]
     assert len(scattered) == 100
     assert np.ptp(scattered) > 900

@@ -32,10 +32,18 @@ class Fixed:
         return indices % 7 / 7, (indices % 3 > 0).astype(float)
 
 
-@given(st.sampled_from(MAKERS), st.integers(2, 90), st.integers(1, 90), st.integers(0, 999), st.integers(1, 11))
+@given(
+    st.sampled_from(MAKERS),
+    st.integers(2, 90),
+    st.integers(1, 90),
+    st.integers(0, 999),
+    st.integers(1, 11),
+)
 def test_lessons_are_valid_sized_as_promised_and_resumable(make, size, shard_size, seed, cut):
     rng = np.random.default_rng(seed)
-    data = catalog(size, shard_size, 4, seed, rng.integers(4, size=size), rng.integers(3, size=size))
+    data = catalog(
+        size, shard_size, 4, seed, rng.integers(4, size=size), rng.integers(3, size=size)
+    )
     whole, first, second = lessons(make(), data, 12, Fixed()), make(), make()
     lessons(first, data, cut, Fixed())
     second.start(data)
@@ -65,7 +73,14 @@ def test_retry_only_when_stuck(accuracy, attempts):
 
 @pytest.mark.parametrize(
     "bad",
-    [s.Lesson([]), s.Lesson([-1]), s.Lesson([100]), s.Lesson([True]), s.Lesson([1], weights=[1, 2]), [1]],
+    [
+        s.Lesson([]),
+        s.Lesson([-1]),
+        s.Lesson([100]),
+        s.Lesson([True]),
+        s.Lesson([1], weights=[1, 2]),
+        [1],
+    ],
 )
 def test_a_wrong_lesson_is_refused(bad):
     class Own(s.Schedule):

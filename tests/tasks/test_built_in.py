@@ -72,7 +72,9 @@ def test_fashion_noise_spares_the_test_labels(tmp_path):
     for split in ("train", "t10k"):
         images = labels.repeat(28 * 28).tobytes()  # each picture shows its true label
         (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(bytes(16) + images))
-        (tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(bytes(8) + labels.tobytes()))
+        (tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(
+            gzip.compress(bytes(8) + labels.tobytes())
+        )
     splits = FashionMnist(str(tmp_path), noise=0.4, validation_size=50).load(0)
     parts = map(everything, (splits.train, splits.validation, splits.test))
     train, validation, test = ((np.round(x[:, 0, 0, 0] * 255) != y).sum() for x, y in parts)

@@ -105,7 +105,9 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 
 def test_token_sequences_keep_zero_apart_from_padding(tmp_path):
-    pq.write_table(pa.table({"x": [[0, 4][: 1 + k % 2] for k in range(60)], "y": Y}), tmp_path / "a.parquet")
+    pq.write_table(
+        pa.table({"x": [[0, 4][: 1 + k % 2] for k in range(60)], "y": Y}), tmp_path / "a.parquet"
+    )
     splits = Files(tmp_path, "y").load(0)
     assert (splits.problem.input_shape, splits.problem.vocabulary) == ((None,), 7)
     x = splits.train.take(np.arange(len(splits.train)))[0]
@@ -117,7 +119,9 @@ def test_pictures_by_class(tmp_path):
     for k in range(20):
         folder = tmp_path / ("dark", "light")[k % 2]
         folder.mkdir(exist_ok=True)
-        picture = Image.new(("L", "RGB", "RGBA")[k % 3], (12, 9 + (k == 3)), ("black", "white")[k % 2])
+        picture = Image.new(
+            ("L", "RGB", "RGBA")[k % 3], (12, 9 + (k == 3)), ("black", "white")[k % 2]
+        )
         picture.save(folder / f"{k}.PNG")
     (tmp_path / "dark" / "._0.PNG").write_text("left by a Mac")
     splits = Files(tmp_path).load(0)

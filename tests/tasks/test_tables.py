@@ -13,7 +13,12 @@ from curriculum.tasks.files.task import Files
 
 HEADER = ["leaf size", "count", "soil", "species"]
 ROWS = [
-    [f"{k * 0.25 + 0.5}", "" if k % 9 == 4 else str(k % 7), ["clay", "peat, wet", ""][k % 3], "ab"[k % 2]]
+    [
+        f"{k * 0.25 + 0.5}",
+        "" if k % 9 == 4 else str(k % 7),
+        ["clay", "peat, wet", ""][k % 3],
+        "ab"[k % 2],
+    ]
     for k in range(40)
 ]
 
@@ -46,7 +51,9 @@ def changed(row, column, value, rows=ROWS):
     mark=st.booleans(),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    above=st.sampled_from([[], [["Survey; plot 7, north"], []], [["Species", "", "", ""]], [["a\nb"]]]),
+    above=st.sampled_from(
+        [[], [["Survey; plot 7, north"], []], [["Species", "", "", ""]], [["a\nb"]]]
+    ),
     blank=st.sampled_from([[], [""] * 4, ["  "]]),
     gaps=st.lists(st.integers(0, 40), max_size=3),
     spell=st.sampled_from([str, str.upper, " {} ".format, lambda name: name.replace(" ", "_")]),
@@ -117,7 +124,10 @@ def test_numbers_as_labels(tmp_path):
         ([*ROWS, ["1", "2"]], "row 42 has 2 cells"),
         ([], "has no rows"),
         ([*ROWS, ["Total", "9", "", "a"]], "row 42"),
-        ([["1", "2", f"name {k}x{k}", "ab"[k % 2]] for k in range(1100)], "'soil': more than 1,000"),
+        (
+            [["1", "2", f"name {k}x{k}", "ab"[k % 2]] for k in range(1100)],
+            "'soil': more than 1,000",
+        ),
     ],
 )
 def test_bad_tables_are_named(tmp_path, rows, message):

@@ -52,7 +52,9 @@ class Request:
     def select(self, source: Any, present: Sequence[str]) -> dict[str, int]:
         """From the name that each column is read under to its place in `present`."""
         if len(present) > MOST_COLUMNS:
-            raise CurriculumError(f"{source} has {len(present):,} columns; at most {MOST_COLUMNS:,}.")
+            raise CurriculumError(
+                f"{source} has {len(present):,} columns; at most {MOST_COLUMNS:,}."
+            )
         places: dict[str, list[int]] = {}
         for place, name in enumerate(present):
             places.setdefault(fold(name), []).append(place)

@@ -51,7 +51,7 @@ def like_numbers(cells: Any) -> np.ndarray:
 def numbers(block: Block, name: str) -> np.ndarray:
     """float64, with NaN for an empty cell."""
     column = block.columns[name]
-    if isinstance(column, np.ndarray) and column.dtype.kind in "US" or (
+    if (isinstance(column, np.ndarray) and column.dtype.kind in "US") or (
         isinstance(column, pa.Array) and _is_text(column.type)
     ):
         values = _parse(block, name, _strings(block, name))
@@ -62,7 +62,9 @@ def numbers(block: Block, name: str) -> np.ndarray:
                 column = column.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
             values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowException:
-            raise block.fault(0, name, f"{column.type} cannot be used. Add it to task.ignore.") from None
+            raise block.fault(
+                0, name, f"{column.type} cannot be used. Add it to task.ignore."
+            ) from None
     _refuse_infinite(block, name, values, np.arange(len(values) + 1))
     return values
 
@@ -80,7 +82,9 @@ def array(block: Block, name: str) -> np.ndarray:
     if not isinstance(column, np.ndarray):
         values, lengths = lists(block, name)
         if (row := int(np.argmax(lengths != lengths[0]))) or not lengths[0]:
-            raise block.fault(row, name, f"has {lengths[row]} values, where others have {lengths[0]}.")
+            raise block.fault(
+                row, name, f"has {lengths[row]} values, where others have {lengths[0]}."
+            )
         return values.reshape(len(lengths), lengths[0], *values.shape[1:])
     if column.dtype.kind not in "iubf":
         raise block.fault(0, name, f"an array of {column.dtype} cannot be a feature.")
@@ -191,7 +195,7 @@ def _parse(block: Block, name: str, typed: Any) -> np.ndarray:
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     cell = typed[row].as_py()
     if re.fullmatch(r"[-+]?[\d.,]+", cell) and block.decimal is None:
-        advice = "may have a decimal mark or a thousands mark. Set task.decimal=. or \"task.decimal=','\"."
+        advice = "may be a decimal or thousands. Set task.decimal=. or \"task.decimal=','\"."
     elif re.fullmatch(r"[-+]?\d*[.,]\d+", cell):
         advice = f"does not use the file's decimal mark, {block.decimal!r}."
     else:

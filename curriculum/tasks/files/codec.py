@@ -73,7 +73,9 @@ class FilesCodec:
         for argument in arguments:
             kind, paths = readers.find_files(argument)
             if kind == "images" and not self.image_shape:
-                raise CurriculumError(f"{argument} holds pictures; this run was not trained on any.")
+                raise CurriculumError(
+                    f"{argument} holds pictures; this run was not trained on any."
+                )
             shards = readers.shards_of(kind, paths, names[0])
             named = kind != "images" and len(shards) + len(arguments) > 2
             for name, shard in shards:
@@ -105,7 +107,9 @@ class FilesCodec:
 
         raw: dict[str, Any] = {}
         if self.numbers:
-            raw[NUMBERS] = np.stack([cells.numbers(block, n) for n in self.numbers["names"]], axis=1)
+            raw[NUMBERS] = np.stack(
+                [cells.numbers(block, n) for n in self.numbers["names"]], axis=1
+            )
         if self.categories:
             pairs = ((cells.text(block, name), known) for name, known in self.categories.items())
             codes = [places_in(known, distinct)[rows] for (distinct, rows), known in pairs]
@@ -129,7 +133,9 @@ def places_in(known: Sequence[str], values: Sequence[str]) -> np.ndarray:
     """Each value's place in `known`: exactly, else whatever its case, else -1."""
     exact = {value: place for place, value in enumerate(known)}
     loose = {value.casefold(): place for value, place in exact.items()}
-    return np.array([exact.get(value, loose.get(value.casefold(), -1)) for value in values], np.int32)
+    return np.array(
+        [exact.get(value, loose.get(value.casefold(), -1)) for value in values], np.int32
+    )
 
 
 def _encode_array(values: np.ndarray, fitted: dict[str, Any]) -> np.ndarray:

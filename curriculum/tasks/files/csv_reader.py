@@ -74,9 +74,14 @@ def read(path: Path, request: Request) -> Iterator[Block]:
             if len(filled):
                 whole = len(filled) == len(batch)
                 last = cells[0][filled[-1]].as_py()
-                lone = fold(last).rstrip(":") in TOTALS and pc.sum(pc.equal(cells[0], last)).as_py() == 1
+                lone = (
+                    fold(last).rstrip(":") in TOTALS
+                    and pc.sum(pc.equal(cells[0], last)).as_py() == 1
+                )
                 totals = f"row {numbers[-1]} ({last!r}) is a row of totals. Remove it." * lone
-                columns = {n: cells[p] if whole else cells[p].take(filled) for n, p in chosen.items()}
+                columns = {
+                    n: cells[p] if whole else cells[p].take(filled) for n, p in chosen.items()
+                }
                 yield Block(str(path), columns, lambda row, n=numbers: f"row {n[row]}", decimal)
     except pa.ArrowInvalid as error:
         if "Empty CSV file" in str(error):
@@ -117,7 +122,9 @@ def _rows(reader: Any) -> Iterator[list[str]]:
 
 
 def _decimal_mark(sample: str, separator: str) -> str | None:
-    rows = _rows(csv.reader(io.StringIO(sample[: SAMPLE_BYTES // 4], newline=""), delimiter=separator))
+    rows = _rows(
+        csv.reader(io.StringIO(sample[: SAMPLE_BYTES // 4], newline=""), delimiter=separator)
+    )
     cells = {cell.strip() for row in rows for cell in row}
     votes = {mark: sum(map(bool, map(form.fullmatch, cells))) for mark, form in SURE_MARKS.items()}
     if any(votes.values()):

@@ -36,7 +36,9 @@ def fit_label(table: Table, values: np.ndarray, kind: str) -> tuple[dict[str, An
     distinct, numbers = np.unique(values, return_inverse=True)
     if kind == "classes" or (kind == "auto" and _look_like_classes(distinct, len(values))):
         if len(distinct) > MOST_CATEGORIES:
-            raise CurriculumError(f"{name!r} has {len(distinct):,} classes; at most {MOST_CATEGORIES:,}.")
+            raise CurriculumError(
+                f"{name!r} has {len(distinct):,} classes; at most {MOST_CATEGORIES:,}."
+            )
         return _classes(name, [f"{value:.15g}" for value in distinct], numbers)
     return {}, values[:, None]
 
@@ -46,12 +48,16 @@ def _look_like_classes(distinct: np.ndarray, rows: int) -> bool:
         return len(distinct) <= 2
     numbered = distinct[0] in (0, 1) and np.ptp(distinct) + 1 == len(distinct)
     common = rows >= ROWS_PER_CLASS * len(distinct) and len(distinct) <= MOST_CATEGORIES
-    return bool((len(distinct) <= FEW_VALUES and rows >= 2 * len(distinct)) or (numbered and common))
+    return bool(
+        (len(distinct) <= FEW_VALUES and rows >= 2 * len(distinct)) or (numbered and common)
+    )
 
 
 def _classes(name: str, classes: list[str], y: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
     if len(classes) < 2:
-        raise CurriculumError(f"The label {name!r} is always {classes[0]!r}: nothing can be learned.")
+        raise CurriculumError(
+            f"The label {name!r} is always {classes[0]!r}: nothing can be learned."
+        )
     return {"classes": classes}, y.astype(np.int32)
 
 
@@ -69,7 +75,9 @@ def fit_features(
     """The codec, and `raw` with its categories renumbered to suit it."""
     codec, ragged = FilesCodec(), [name for name in raw if columns.is_ragged(raw[name])]
     if not raw:
-        raise CurriculumError(f"There is no column to learn from, beside the label {table.label!r}.")
+        raise CurriculumError(
+            f"There is no column to learn from, beside the label {table.label!r}."
+        )
     if ragged and len(raw) > 1:
         raise CurriculumError(
             f"The sequences in {ragged[0]!r} cannot be mixed with other features. "
@@ -79,7 +87,9 @@ def fit_features(
     if ragged:
         row_bytes *= int(columns.sequence_lengths(raw).max()) // columns.SHORTEST_PADDING + 1
     count = min(len(train), max(2, SAMPLE_BYTES // row_bytes))
-    sample = columns.take(raw, np.sort(np.random.default_rng(0).choice(train, count, replace=False)))
+    sample = columns.take(
+        raw, np.sort(np.random.default_rng(0).choice(train, count, replace=False))
+    )
 
     if NUMBERS in raw:
         names, fitted = table.features(cells.NUMBER), moments(sample[NUMBERS])

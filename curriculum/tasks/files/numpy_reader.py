@@ -108,7 +108,9 @@ def read_npy(path: Path, request: Request) -> Iterator[Block]:
             if array.dtype.names:
                 columns = {name: rows[names[place]] for name, place in chosen.items()}
             else:
-                columns = {name: rows if alone else rows[:, place] for name, place in chosen.items()}
+                columns = {
+                    name: rows if alone else rows[:, place] for name, place in chosen.items()
+                }
             yield Block(str(path), columns, counted_from(first))
 
 
@@ -135,7 +137,9 @@ def npy_sets(paths: Sequence[Path], column: str) -> list[dict[str, Path]]:
     words = {path: BETWEEN_WORDS.split(path.stem) for path in paths}
     if re.fullmatch(r"-?\d+", column):
         return []
-    spots = {k for parts in words.values() for k, part in enumerate(parts) if fold(part) == fold(column)}
+    spots = {
+        k for parts in words.values() for k, part in enumerate(parts) if fold(part) == fold(column)
+    }
     if not spots:
         whole = len(paths) > 1 and any(fold(path.stem) == fold(column) for path in paths)
         return [{path.stem: path for path in paths}] if whole else []

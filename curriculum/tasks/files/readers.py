@@ -44,7 +44,9 @@ def find_files(pattern: str, excluded: Collection[Path] = ()) -> tuple[str, list
     else:
         roots = [given] if given.is_dir() else map(Path, glob.glob(str(given), recursive=True))
         found = {path: kind for root in roots for path in _walk(root) if (kind := format_of(path))}
-    found = {path: kind for path, kind in found.items() if not excluded or path.resolve() not in excluded}
+    found = {
+        path: kind for path, kind in found.items() if not excluded or path.resolve() not in excluded
+    }
     kinds = sorted(set(found.values()))
     if len(kinds) > 1:
         raise CurriculumError(
@@ -75,7 +77,9 @@ def shards_of(kind: str, paths: list[Path], a_column: str) -> list[tuple[str, Sh
     if kind == "images":
         return [(str(paths[0].parent), partial(images.read, paths))]
     if kind == "npy" and (sets := numpy_reader.npy_sets(paths, a_column)):
-        return [(str(min(each.values())), partial(numpy_reader.read_npy_set, each)) for each in sets]
+        return [
+            (str(min(each.values())), partial(numpy_reader.read_npy_set, each)) for each in sets
+        ]
     reader = {
         "csv": csv_reader.read,
         "parquet": _read_parquet,
@@ -91,7 +95,9 @@ def _read_parquet(path: Path, request: Request) -> Iterator[Block]:
 
     try:
         with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-            names = [name for name in file.schema_arrow.names if not name.startswith("__index_level")]
+            names = [
+                name for name in file.schema_arrow.names if not name.startswith("__index_level")
+            ]
             chosen = {name: names[place] for name, place in request.select(path, names).items()}
             if not file.metadata.num_rows:
                 return

@@ -44,7 +44,9 @@ class Categories:
         if self._first_text is None:
             words = np.flatnonzero(~self._numeric(distinct) & np.array([bool(c) for c in distinct]))
             if len(words):
-                problem = f"{distinct[words[0]][:60]!r} is text, in a column that is mostly numbers."
+                problem = (
+                    f"{distinct[words[0]][:60]!r} is text, in a column that is mostly numbers."
+                )
                 row = int(np.argmax(places == words[0]))
                 self._first_text = block.fault(row, self.name, f"{problem} See task.categorical.")
         return codes
@@ -61,8 +63,8 @@ class Categories:
             other = seen.setdefault(fold(cell).rstrip("."), cell)
             if other != cell and len(cell) > 2:  # "a" and "A" may well be two classes
                 raise CurriculumError(
-                    f"The label {self.name!r} has both {other!r} and {cell!r}. Spell them alike, or "
-                    "if they are two classes, add the column to task.categorical."
+                    f"The label {self.name!r} has both {other!r} and {cell!r}. Spell them alike, "
+                    "or if they are two classes, add the column to task.categorical."
                 )
 
     @staticmethod
@@ -177,13 +179,20 @@ class Table:
             return
         for name in block.columns:
             kind = cells.NUMBER if name in self.extras else cells.kind_of(block, name)
-            if kind not in (cells.ARRAY, cells.LIST) and name in {*self.categorical, *self.known_text}:
+            if kind not in (cells.ARRAY, cells.LIST) and name in {
+                *self.categorical,
+                *self.known_text,
+            }:
                 kind = cells.TEXT
             if kind is None:
                 self._still_empty.add(name)
             self.kinds[name] = kind or cells.NUMBER
             if kind == cells.TEXT:
-                advice = "" if name == self.label else "If it is a name or a date, add it to task.ignore."
+                advice = (
+                    ""
+                    if name == self.label
+                    else "If it is a name or a date, add it to task.ignore."
+                )
                 self.categories[name] = Categories(name, advice)
             elif kind in (cells.ARRAY, cells.LIST) and name != self.label:
                 self._arrays[name] = _Arrays(name, kind, self._allowance)
@@ -193,7 +202,9 @@ class Table:
         if self.kinds[name] == cells.TEXT:
             values = self.categories[name].add(block)
             empty = ("",) if name in self.categorical else cells.MISSING
-            codes = [code for cell, code in self.categories[name].codes.items() if cell.lower() in empty]
+            codes = [
+                code for cell, code in self.categories[name].codes.items() if cell.lower() in empty
+            ]
             missing = np.isin(values, codes)
         else:
             read = cells.numbers if self.kinds[name] == cells.NUMBER else cells.array

@@ -102,7 +102,9 @@ class Files:
 
         weight, difficulty = small.get(self.weight), small.get(self.difficulty)
         if weight is not None and weight.min() < 0:
-            raise CurriculumError(f"Weights cannot be negative; {self.weight!r} has {weight.min()}.")
+            raise CurriculumError(
+                f"Weights cannot be negative; {self.weight!r} has {weight.min()}."
+            )
         if difficulty is None and x.ragged:
             difficulty = x.sequence_lengths()
         in_memory = not x.ragged and len(x) * columns.row_bytes(x) <= MEMORY_BYTES // 2
@@ -144,11 +146,15 @@ class Files:
 
         known_text: set[str] = set()
         while True:
-            request = Request(list(wanted), not self.features, self.ignore, self.decimal, self.image_size)
+            request = Request(
+                list(wanted), not self.features, self.ignore, self.decimal, self.image_size
+            )
             table = Table(label, extras, categorical, known_text)
             try:
                 sizes = {
-                    key: [_add(table, request, *shard) for shard in readers.shards_of(*files, label)]
+                    key: [
+                        _add(table, request, *shard) for shard in readers.shards_of(*files, label)
+                    ]
                     for key, files in found.items()
                 }
             except LateText as late:
@@ -169,7 +175,9 @@ class Files:
             if key not in rows:
                 count = max(1, round(getattr(self, key) * total))
                 if count >= len(pool):
-                    raise CurriculumError(f"task.{key} leaves none of the {total} rows to train on.")
+                    raise CurriculumError(
+                        f"task.{key} leaves none of the {total} rows to train on."
+                    )
                 picks = ((np.arange(count) + rng.random()) * len(pool) / count).astype(int)
                 rows[key], pool = pool[picks], np.delete(pool, picks)
             rows[key] = np.sort(rows[key])  # in file order, which is quickest to read

@@ -1,0 +1,27 @@
+"""A run folder of each released format must open in every later release. Never regenerate one."""
+
+import shutil
+
+from curriculum.comparison.page import Report
+from tests.support import ROOT, result, rows, run, scalars
+
+
+def test_format_1_reports_predicts_and_resumes(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "format_1", tmp_path / "run")
+    (summary,) = Report([folder]).summaries
+    assert summary.test_scores.tolist() == [result(folder)["test_accuracy"]]
+    assert run("predict", folder, 7, 9791, cwd=tmp_path).stdout == "7\tPath\n9791\tPath\n"
+
+    before = rows(folder / "history.csv")
+    done = run("train", "resume=run", "max_steps=64", cwd=tmp_path)
+    assert "checkpoint at step 40" in done.stdout
+    after = rows(folder / "history.csv")
+    assert after[:2] == before[:2]
+    assert [row["steps"] for row in after] == ["16", "32", "48", "64"]
+    assert [step for step, _ in scalars(folder / "tensorboard")["loss/train"]] == [16, 32, 48, 64]
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "stored" / "format_1", tmp_path / "run")
+    (folder / "result.json").write_text('{"format_version": 99}')
+    assert "Upgrade curriculum" in run("train", "resume=run", cwd=tmp_path, code=1).stderr
