@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,6 +30,8 @@ def load_keras() -> None:
         gc.freeze()
         gc.enable()
     tf.get_logger().setLevel("ERROR")
+    # Keras says this of a GRU that has used its mask and, having no time axis left, passes none on.
+    warnings.filterwarnings("ignore", r"Layer .* \(of type (Bidirectional|GRU)\) was passed an input")
 
 
 @contextmanager

@@ -4,13 +4,14 @@ import io
 import textwrap
 import warnings
 from contextlib import AbstractContextManager
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from curriculum.terminal import printable
 
-STYLE = {
+STYLE: Any = {
     "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -25,7 +26,7 @@ def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(STYLE)
 
 
-def colour(number: int, count: int) -> tuple[float, ...]:
+def colour(number: int, count: int) -> tuple[float, float, float, float]:
     return matplotlib.colormaps["tab10" if count <= 10 else "tab20"](number % 20)
 
 

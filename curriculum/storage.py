@@ -13,22 +13,29 @@ LOCK_NAME = ".lock"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft path to write; it replaces `path` only once it is whole and on disk."""
-    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write, such as a full disk, into a clear message."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        draft.replace(path)
+        yield
     except OSError as error:
         raise Resumable(
             f"Could not write {path}: {error.strerror or error}. What was saved earlier is intact."
         ) from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft path to write; it replaces `path` only once it is whole and on disk."""
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -38,15 +45,14 @@ def write_text(path: Path, text: str) -> None:
 
 def claim(folder: Path) -> filelock.BaseFileLock:
     """Become the only process that writes `folder`, for as long as the result is kept."""
-    try:
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock((folder / LOCK_NAME).resolve(), is_singleton=True)
-        if not lock.is_locked:
-            lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise CurriculumError(f"Another process is writing {folder}.") from None
-    except OSError as error:
-        raise CurriculumError(f"Could not write {folder}: {error.strerror}.") from error
+        try:
+            if not lock.is_locked:
+                lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise CurriculumError(f"Another process is writing {folder}.") from None
     for draft in folder.glob(".draft-*"):  # left by a writer that was killed
         draft.unlink()
     return lock

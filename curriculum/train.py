@@ -1,6 +1,7 @@
 """python -m curriculum.train [overrides]: train a model, or with -m a sweep of them."""
 
 import sys
+from functools import partial
 
 import hydra
 from omegaconf import DictConfig
@@ -17,4 +18,4 @@ def main(config: DictConfig) -> float | None:
 
 if __name__ == "__main__":
     folder = folder_to_resume(sys.argv[1:])
-    run_command(main if folder is None else lambda: resume(folder, sys.argv[1:]))
+    run_command(main if folder is None else partial(resume, folder, sys.argv[1:]))

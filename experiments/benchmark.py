@@ -52,7 +52,8 @@ def step(home: Path, turns: int = 7) -> None:
 
 def solve(home: Path) -> None:
     """Whole processes, to 99.9%. Stock Keras takes seeds in turn until it has solved one."""
-    cold, warm = [], []
+    cold: list[float] = []
+    warm: list[float] = []
     for seed in range(5):
         cache = QUIET | {"XDG_CACHE_HOME": str(home / f"cache{seed}")}
         for times in (cold, warm):

@@ -41,6 +41,8 @@ class EpochScheduler(keras.callbacks.Callback):
     """
 
     turn = -10  # so that every other callback sees this epoch's lesson and logs
+    examples_seen: int
+    logs: Mapping[str, float]
 
     def __init__(
         self,
@@ -212,7 +214,7 @@ class EpochScheduler(keras.callbacks.Callback):
         self.schedule.start(self._catalog)
         self.epoch = self.steps = self.examples_seen = self._position = 0
         self.lesson = Lesson(np.empty(0, int))
-        self.logs: Mapping[str, float] = {}
+        self.logs = {}
         self._started = False
 
     def _refuse_conflicts(self) -> None:

@@ -43,7 +43,7 @@ def curves(
             _draw_seeds(panel, groups, axis, key)
         if key in TITLES:  # a few early spikes would flatten the rest
             values = np.concatenate(
-                [run.history[key] for g in groups for run in _drawn(g)] or [[1]]
+                [run.history[key] for g in groups for run in _drawn(g)] or [np.ones(1)]
             )
             row[0].set_ylim(0, max(1e-6, 1.3 * np.nanquantile(values, 0.97)))
     for panel, axis in zip(panels[-1], by, strict=True):
@@ -94,8 +94,11 @@ def coverage(groups: Sequence[Group]) -> Figure:
         panel.imshow(
             shares[::width, epochs],
             extent=(0, steps[-1], -0.5, max(bands) + width - 0.5),
-            **{"origin": "lower", "aspect": "auto", "interpolation": "nearest"},
-            **{"cmap": "Blues", "vmin": 0},
+            origin="lower",
+            aspect="auto",
+            interpolation="nearest",
+            cmap="Blues",
+            vmin=0,
         )
         panel.set(xlabel="step", ylabel="shard" if kind == "shard" else "level of difficulty")
         panel.locator_params(nbins=4, integer=True)

@@ -37,11 +37,7 @@ class Replicas:
         self.count: int = strategy.num_replicas_in_sync
         local = len(strategy.extended.worker_devices)
         self.several_processes = local < self.count
-        contexts: list[Any] = []
-        strategy.distribute_datasets_from_function(
-            lambda context: (contexts.append(context), tf.data.Dataset.from_tensors([0]))[1]
-        )
-        first = contexts[0].input_pipeline_id * local
+        first = _process_number(strategy) * local
         self.own = range(first, first + local)
         self.is_chief = first == 0
         self._total = tf.function(
@@ -59,3 +55,15 @@ class Replicas:
         dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
         whole = tf.distribute.get_replica_context().all_reduce("SUM", dense)
         return [gradient / self.count for gradient in clip(whole)]
+
+
+def _process_number(strategy: Any) -> int:
+    """A strategy tells this only to a function that makes a dataset."""
+    numbers = []
+
+    def note(context: Any) -> Any:
+        numbers.append(context.input_pipeline_id)
+        return tf.data.Dataset.from_tensors([0])
+
+    strategy.distribute_datasets_from_function(note)
+    return numbers[0]

@@ -120,7 +120,9 @@ def _last_state(activation: Any) -> Any:
             all_gates.append(gates)
 
         def gradient(d_state: Any) -> Any:
-            d_candidates, d_from_states, transposed = [], [], tf.transpose(recurrent)
+            d_candidates: list[Any] = []
+            d_from_states: list[Any] = []
+            transposed = tf.transpose(recurrent)
             for time in reversed(range(len(all_gates))):
                 d_candidate, d_from_state, d_kept = backward(d_state, states[time], all_gates[time])
                 d_candidates.insert(0, d_candidate)

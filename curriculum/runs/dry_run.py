@@ -50,7 +50,7 @@ def show_plan(config: dict[str, Any], setup: Setup) -> None:
     header = ["stage", "shards", "epochs", "steps", "examples", "class balance"]
     say(describe_data(setup))
     say(table([header, *rows, _row(number, stage, names)]))
-    say(f"In all: {len(catalog.shard_sizes):,} shards, {epochs:,} epochs, {steps:,} steps.")
+    say(f"In all: {epochs:,} epochs, {steps:,} steps.")
     say(f"Never trained on: {_never(setup, ever)}")
     if learner.consulted:
         say("This schedule adapts to the model. Shown: a model that learns each stage at once.")

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import platform
+import shutil
 from contextlib import suppress
 from importlib import metadata
 from typing import Any
@@ -13,6 +14,7 @@ from curriculum.checks import CurriculumError
 from curriculum.storage import cache_folder
 
 CACHED_PROGRAMS = 200
+ROOM_FOR_PROGRAMS = 1 << 30
 MALLOC_OPTIONS = {
     "M_TRIM_THRESHOLD": (-1, 256 << 20),
     "M_TOP_PAD": (-2, 64 << 20),
@@ -96,5 +98,6 @@ def _cache_compiled_programs(threads: int | None) -> None:
     folder = cache_folder(f"xla/{platform.node()}-{versions()['tensorflow']}-{threads or 'all'}")
     for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-CACHED_PROGRAMS]:
         old.unlink()
-    if os.access(folder, os.W_OK):
+    # TensorFlow fails the step if it cannot store what it compiled.
+    if os.access(folder, os.W_OK) and shutil.disk_usage(folder).free > ROOM_FOR_PROGRAMS:
         os.environ["TF_XLA_FLAGS"] = f'{flags} --tf_xla_persistent_cache_directory="{folder}"'

@@ -62,8 +62,8 @@ def run(
     result = _opening_result(config, prepared, choices)
     result["target_raised"] = earlier.get("target_raised") or earlier.get("stopped_by") == "target"
     if "data_fingerprint" in earlier:
-        compared = [{"data": each["data_fingerprint"]} for each in (earlier, result)]
-        checks.unchanged(*compared, f"The data has changed since {path} was trained:")
+        before, now = [{"data": each["data_fingerprint"]} for each in (earlier, result)]
+        checks.unchanged(before, now, f"The data has changed since {path} was trained:")
     if prepared.max_steps < earlier.get("steps", 0):
         raise CurriculumError(f"`max_steps` is below the {earlier['steps']} steps already trained.")
     lock = claim(path) if chief else None

@@ -16,8 +16,7 @@ def launch(hydra_config: DictConfig) -> float | None:
     """Run the job, and return its validation accuracy (R² for regression) for Hydra's sweepers."""
     hydra = HydraConfig.get()
     path = Path(hydra.runtime.output_dir)
-    choices = {group: hydra.runtime.choices.get(group) for group in GROUPS}
-    choices = {group: option for group, option in choices.items() if option}
+    choices = {group: option for group in GROUPS if (option := hydra.runtime.choices.get(group))}
     sweeping = hydra.mode == RunMode.MULTIRUN
     # A sweep's error goes to Hydra, which lets the other jobs run before it raises.
     with nullcontext() if sweeping else readable_errors(), removed_if_unused(path):

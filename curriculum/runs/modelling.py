@@ -1,6 +1,7 @@
 """From the config's model and optimizer to something compiled, on the quickest path."""
 
 import inspect
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from curriculum.runs.command import instantiate
 from curriculum.tasks import Problem, Splits
 
 STEPS_PER_CALL = 32
+BYTES_A_PARAMETER = 32  # weights, gradients, optimizer state, and copies for checkpoints
 
 
 @dataclass
@@ -52,7 +54,14 @@ def build_model(config: dict[str, Any], splits: Splits) -> keras.Model:
     model = builder(**wanted)
     if not isinstance(model, keras.Model):
         raise CurriculumError(f"A model builder must return a keras.Model. Received: {model!r}")
-    return model if _is_built_in(config) else adapt(model, splits)
+    model = model if _is_built_in(config) else adapt(model, splits)
+    needed = BYTES_A_PARAMETER * model.count_params()
+    if hasattr(os, "sysconf") and needed > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        raise CurriculumError(
+            f"Training {model.count_params():,} parameters needs about {needed / 1e9:.0f} GB, "
+            "which is more than this machine's memory."
+        )
+    return model
 
 
 def adapt(model: keras.Model, splits: Splits) -> keras.Model:

@@ -11,6 +11,7 @@ from curriculum.callbacks.scheduler import BesideScheduler
 from curriculum.runs import dashboard
 from curriculum.runs.folder import RunFolder, write_csv
 from curriculum.schedules.catalog import level_edges
+from curriculum.storage import writing
 
 SHARD_BANDS = 40
 LEVEL_BANDS = 10
@@ -74,9 +75,13 @@ class Record(BesideScheduler):
             return
         write_csv(self._folder.history, self.history)
         write_csv(self._folder.timeline, self._timeline)
+        with writing(self._folder.tensorboard):
+            self._write_events(self._folder, final_scores)
+
+    def _write_events(self, folder: RunFolder, final_scores: dict[str, float] | None) -> None:
         if self._events is None:
-            self._events = dashboard.EventFile(self._folder.tensorboard)
-            self._events.hyperparameters(self._hyperparameters, self._folder.path)
+            self._events = dashboard.EventFile(folder.tensorboard)
+            self._events.hyperparameters(self._hyperparameters, folder.path)
         for number in range(self._events_written, len(self.history)):
             row, ago = self.history[number], self.seconds - self._timeline[number]["seconds"]
             self._events.scalars(dashboard.tags(row), row["steps"], ago)

@@ -73,7 +73,9 @@ def scored_by_model(config: dict[str, Any]) -> bool:
 def _open_ended(schedule: schedules.Schedule) -> bool:
     """Whether the schedule has no length of its own choosing, and so takes `passes`."""
     if isinstance(schedule, schedules.Chain):
-        return _open_ended(schedule.schedules[-1])
+        *earlier, last = schedule.schedules
+        sampled = (part for part in earlier if isinstance(part, schedules.Sampled))
+        return any(map(_open_ended, (*sampled, last)))
     if isinstance(schedule, schedules.Sampled):
         return schedule.steps is None
     return isinstance(schedule, schedules.Uniform) and schedule.passes == 1

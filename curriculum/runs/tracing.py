@@ -78,7 +78,7 @@ def launch(hydra_config: DictConfig) -> None:
     for row in rows:
         events.scalars({f"trace/{config['loss']}": row["value"]}, row["step"])
     events.close()
-    name = " ".join(typed) or f"optimizer={hydra.runtime.choices.optimizer}"
+    name = " ".join(typed) or f"optimizer={hydra.runtime.choices['optimizer']}"
     _save_plot(folder / "trace.png", {name: values}, f"loss={config['loss']}")
     say(f"w = {values[-1]:.6g} after {len(values)} steps. Wrote {summary.shown(folder)}")
 

@@ -113,7 +113,7 @@ class Training:
             self.result.update(
                 steps=scheduler.steps, epochs=len(record.history), train_seconds=record.seconds
             )
-            with contextlib.suppress(CurriculumError, OSError):  # never hide why `fit` ended
+            with contextlib.suppress(CurriculumError):  # never hide why `fit` ended
                 record.write()
 
         kept_steps = best.state["steps"] if best.state["weights"] is not None else scheduler.steps

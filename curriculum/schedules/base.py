@@ -76,7 +76,7 @@ class Schedule:
 
     def describe(self) -> dict[str, Any]:
         """The settings, which a checkpoint compares before it resumes."""
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         settings = {item.name: _plain(getattr(self, item.name)) for item in fields}
         return {"kind": type(self).__name__, **settings}
 

@@ -88,7 +88,9 @@ class Addition:
         validation, test = np.split(held_out, [self.validation_size])
         return Splits(
             Problem("classes", (2 * self.digits, BLANK + 1), (self.digits + 1, 10)),
-            *map(examples, (train, validation, test)),
+            examples(train),
+            examples(validation),
+            examples(test),
             shard_size=self.shard_size,
             codec=codec,
             test_names=[f"{code // base}+{code % base}" for code in test.tolist()],

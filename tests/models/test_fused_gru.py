@@ -38,6 +38,17 @@ def test_it_equals_the_stock_layers(activation, shape, units, jit):
         assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
+@pytest.mark.parametrize(("shape", "vocabulary"), [((None,), 5), ((None, 1), 0)])
+def test_padding_does_not_change_a_sequences_answer(shape, vocabulary):
+    model = bigru(Problem("regression", shape, (1,), vocabulary=vocabulary), 3, 8, "tanh", 1, 1, 1)
+    for cell in (model.layers[-3].forward_layer.cell, model.layers[-3].backward_layer.cell):
+        cell.bias.assign(cell.bias + 1)  # or a step of zeros might change nothing anyway
+    short, padded = (np.reshape(x, (1, -1, *shape[1:])) for x in ([1, 2], [1, 2, 0, 0]))
+    assert model(short).numpy() == pytest.approx(model(padded).numpy(), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
 def test_a_mask_is_honoured():
     embedding = layers.Embedding(5, 3, mask_zero=True)
     stock = keras.Sequential([keras.Input((4,)), embedding, layers.Bidirectional(layers.GRU(2))])

@@ -93,7 +93,7 @@ def test_job_names_are_safe_and_distinct():
     ("arguments", "said"),
     [
         ("--help", "schedule: bandit, chain, decay"),
-        ("schedule=decay dry_run=true", "40 shards, 150 epochs, 23,550 steps"),
+        ("schedule=decay dry_run=true", "In all: 150 epochs, 23,550 steps"),
         ("schedule=decay max_steps=9 dry_run=true", "Never trained on: 199,712 examples"),
         ("optimzer=ftrl", "Error: Could not override 'optimzer'"),
         ("schedule=decy", "Could not find 'schedule/decy'"),

@@ -1,5 +1,6 @@
 """A block's column as numbers, text, arrays or lists; with the place of any cell that is not."""
 
+import math
 import re
 import unicodedata
 from typing import Any
@@ -101,11 +102,12 @@ def lists(block: Block, name: str) -> tuple[np.ndarray, np.ndarray]:
     if not _is_list(column.type):
         raise block.fault(0, name, f"expected lists of numbers, found {column.type}.")
     lengths = pc.list_value_length(column).fill_null(0).to_numpy().astype(np.int64)
-    bounds, inner, shape = np.cumsum([0, *lengths]), column.flatten(), []
+    bounds, inner = np.append(0, np.cumsum(lengths)), column.flatten()
+    shape: list[int] = []
     while _is_list(inner.type):
         widths = pc.list_value_length(inner).fill_null(0).to_numpy()
         if len(widths) and (odd := int(np.argmax(widths != widths[0]))):
-            row = np.searchsorted(bounds, odd // np.prod(shape, dtype=int), side="right") - 1
+            row = np.searchsorted(bounds, odd // math.prod(shape), side="right") - 1
             raise block.fault(int(row), name, "its inner lists differ in length.")
         shape.append(int(widths[0]) if len(widths) else 0)
         inner = inner.flatten()

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def read(path: Path, request: Request) -> Iterator[Block]:
                 columns = {
                     n: cells[p] if whole else cells[p].take(filled) for n, p in chosen.items()
                 }
-                yield Block(str(path), columns, lambda row, n=numbers: f"row {n[row]}", decimal)
+                yield Block(str(path), columns, partial(_row_name, numbers), decimal)
     except pa.ArrowInvalid as error:
         if "Empty CSV file" in str(error):
             return
@@ -92,6 +93,10 @@ def read(path: Path, request: Request) -> Iterator[Block]:
         raise CurriculumError(f"{path}: {reason}") from error
     if totals:
         raise CurriculumError(f"{path}: {totals}")
+
+
+def _row_name(numbers: np.ndarray, row: int) -> str:
+    return f"row {numbers[row]}"
 
 
 def _find_header(path: Path, sample: str, request: Request) -> tuple[str, list[str], int, int]:

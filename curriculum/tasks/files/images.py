@@ -60,4 +60,4 @@ def read(paths: Sequence[Path], request: Request) -> Iterator[Block]:
         part = paths[first : first + step]
         columns = {IMAGE: np.stack([decode(path, shape, str(path)) for path in part])}
         columns |= {name: np.array([path.parent.name for path in part]) for name in labels}
-        yield Block(str(paths[0].parent.parent), columns, lambda row, part=part: str(part[row]))
+        yield Block(str(paths[0].parent.parent), columns, [str(path) for path in part].__getitem__)

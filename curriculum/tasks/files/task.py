@@ -115,7 +115,9 @@ class Files:
 
         return Splits(
             _problem(codec, x),
-            *(examples(rows[name]) for name in ("train", *HELD_OUT)),
+            examples(rows["train"]),
+            examples(rows["validation"]),
+            examples(rows["test"]),
             shard_size=shard_size,
             codec=codec,
             least_steps=LEAST_STEPS,
