@@ -31,7 +31,9 @@ def load_keras() -> None:
         gc.enable()
     tf.get_logger().setLevel("ERROR")
     # Keras says this of a GRU that has used its mask and, having no time axis left, passes none on.
-    warnings.filterwarnings("ignore", r"Layer .* \(of type (Bidirectional|GRU)\) was passed an input")
+    warnings.filterwarnings(
+        "ignore", r"Layer .* \(of type (Bidirectional|GRU)\) was passed an input"
+    )
 
 
 @contextmanager

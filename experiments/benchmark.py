@@ -3,12 +3,10 @@
 The sides of a comparison take turns, and a ratio is the median of the turns' ratios.
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -17,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from curriculum.runs.folder import RunFolder
-from experiments.common import TRAIN, timed
+from experiments.common import TRAIN, run_parts, timed
 
 QUIET = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
 STOCK = (sys.executable, "-m", "experiments.stock")
@@ -134,14 +132,5 @@ def sweep_memory(home: Path) -> None:
     print(f"job 2: {peaks[2] / 1e6:.2f} GB, job 30: {peaks[30] / 1e6:.2f} GB")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (step, solve, predict, commands, sweep_memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    for name in parser.parse_args().parts:
-        with tempfile.TemporaryDirectory() as home:
-            parts[name](Path(home))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, step, solve, predict, commands, sweep_memory)

@@ -1,12 +1,14 @@
 """What the studies and benchmarks share."""
 
+import argparse
 import io
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,3 +65,13 @@ def saved_weights(folder: Path) -> np.ndarray:
         stored = h5py.File(io.BytesIO(archive.read("model.weights.h5")))
     stored.visititems(lambda _, node: arrays.append(node[()]) if hasattr(node, "shape") else None)
     return np.concatenate([array.ravel() for array in arrays])
+
+
+def run_parts(description: str | None, *parts: Callable[[Path], None]) -> None:
+    """Run the parts named on the command line, each with a scratch folder."""
+    by_name = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="+", choices=by_name)
+    for name in parser.parse_args().parts:
+        with tempfile.TemporaryDirectory() as home:
+            by_name[name](Path(home))

@@ -21,7 +21,7 @@ STUDIES = {
     "ten_digits": (0.999, ["experiment=ten_digits schedule=mastery,uniform"]),
     "addition": (0.99, ["task=addition schedule=mastery,uniform max_steps=12000"]),
     "noisy": (None, [NOISY]),
-    "clean": (None, [f"{NOISY} task.noise=0"]),
+    "clean": (None, [f"task=fashion_mnist {NOISY} task.noise=0"]),
     "two_set": (0.999, ["schedule=two_set optimizer=adam,ftrl max_steps=12000"]),
 }
 # These use the decay study's longer uniform runs as controls, cut to the shared budget.

@@ -1,7 +1,5 @@
 """What scheduling costs: against plain `fit`, in planning a huge epoch, and as a share of a run."""
 
-import argparse
-import tempfile
 import time
 from collections import defaultdict
 from functools import partial
@@ -17,6 +15,7 @@ from curriculum.data.keras_internals import RunningFit
 from curriculum.runs import engine, job
 from curriculum.runs.command import compose
 from curriculum.schedules.plan import checked_lesson
+from experiments.common import run_parts
 
 RNG = np.random.default_rng(0)
 SPENT: dict[str, float] = defaultdict(float)
@@ -35,7 +34,7 @@ def seconds(action: Any, *arguments: Any, **options: Any) -> float:
     return time.perf_counter() - began
 
 
-def fit() -> None:
+def fit(home: Path) -> None:
     quick = {"jit_compile": True, "steps_per_execution": 32}
     for name, features, widths, rows, epochs, options in (
         ("tiny", 8, [8], 10_000, 3, {}),
@@ -61,7 +60,7 @@ def fit() -> None:
         print(f"{name}: {median(ratios[1:]):.2f}x the time of plain fit")
 
 
-def planning(size: int = 10_000_000) -> None:
+def planning(home: Path, size: int = 10_000_000) -> None:
     x, y = RNG.random((size, 8), np.float32), RNG.integers(2, size=size)
     data = ShardedDataset(x, y, difficulty=RNG.random(size))
     model, steps = network(8, [8], jit_compile=True, steps_per_execution=32), size // 32
@@ -103,28 +102,18 @@ class Clocks(keras.callbacks.Callback):
         SPENT[name] += seconds(hook, *arguments, **options)
 
 
-def share() -> None:
+def share(home: Path) -> None:
     for overrides in ("schedule=decay optimizer=ftrl max_steps=5000", "schedule=mastery"):
         config = compose(*overrides.split()) | {
             "callbacks": {"clocks": {"_target_": f"{__name__}.Clocks"}}
         }
-        with tempfile.TemporaryDirectory() as home:
-            total = job.run(config, Path(home), {}, label=overrides)["train_seconds"]
+        total = job.run(config, home / overrides, {}, label=overrides)["train_seconds"]
         parts = ", ".join(
             f"{name} {cost / total:.1%}" for name, cost in SPENT.items() if cost > total / 2000
         )
         print(f"  callbacks take {sum(SPENT.values()) / total:.1%} of {total:.1f} s: {parts}")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (fit, planning, share)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    names = parser.parse_args().parts
-    engine.start()
-    for name in names:
-        parts[name]()  # type: ignore[operator]
-
-
 if __name__ == "__main__":
-    main()
+    engine.start()
+    run_parts(__doc__, fit, planning, share)

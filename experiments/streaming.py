@@ -1,6 +1,5 @@
 """Data larger than memory: peak memory and step rate over 10 GB, and load time by format."""
 
-import argparse
 import csv
 import tempfile
 import time
@@ -17,7 +16,7 @@ from PIL import Image
 from curriculum.backend import load_keras
 from curriculum.runs.folder import RunFolder
 from curriculum.tasks.files.task import Files
-from experiments.common import TRAIN, timed
+from experiments.common import TRAIN, run_parts, timed
 
 RNG = np.random.default_rng(0)
 FEATURES, SHARD_ROWS = 1000, 25_000  # 100 MB a shard
@@ -112,14 +111,5 @@ def load(home: Path) -> None:
         print(f"{kind}: {rows:,} rows {times[0]:.2f} s, ten times as many {times[1]:.2f} s")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (stream, load)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    for name in parser.parse_args().parts:
-        with tempfile.TemporaryDirectory() as home:
-            parts[name](Path(home))
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, stream, load)
