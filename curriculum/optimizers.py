@@ -62,7 +62,8 @@ class Ftrl(keras.optimizers.Ftrl):
             self.assign(variable, weight - step * pull)
             return
 
-        held = ops.where(ops.equal(weight, 0), self._held[index], -ops.sign(weight) * l1)
+        held = ops.convert_to_tensor(self._held[index])
+        held = ops.where(ops.equal(weight, 0), held, -ops.sign(weight) * l1)
         aim = weight - step * (pull + held)
         # `held` and the threshold cancel exactly while the sign stays, so add them first.
         moved = weight - step * (pull + (held + ops.sign(aim) * l1))

@@ -22,7 +22,7 @@ STOCK = (sys.executable, "-m", "experiments.stock")
 PEERS = {"stock": "stock Keras", "tuned": "unroll, XLA, 32 steps a call", "jax": "JAX, unrolled"}
 
 
-def step(home: Path, turns: int = 7) -> None:
+def step(home: Path, turns: int = 11) -> None:
     for optimizer in ("adam", "ftrl"):
         workers: dict[str, Any] = {
             side: subprocess.Popen(

@@ -12,6 +12,7 @@ import numpy as np
 
 from curriculum import EpochScheduler, ShardedDataset, schedules
 from curriculum.data.keras_internals import RunningFit
+from curriculum.data.measure import measure
 from curriculum.runs import engine, job
 from curriculum.runs.command import compose
 from curriculum.schedules.plan import checked_lesson
@@ -60,6 +61,13 @@ def fit(home: Path) -> None:
         print(f"{name}: {median(ratios[1:]):.2f}x the time of plain fit")
 
 
+def clocked_measure(*arguments: Any) -> Any:
+    began = time.perf_counter()
+    measured = measure(*arguments)
+    SPENT["model"] += time.perf_counter() - began
+    return measured
+
+
 def planning(home: Path, size: int = 10_000_000) -> None:
     x, y = RNG.random((size, 8), np.float32), RNG.integers(2, size=size)
     data = ShardedDataset(x, y, difficulty=RNG.random(size))
@@ -78,13 +86,16 @@ def planning(home: Path, size: int = 10_000_000) -> None:
         *(schedules.SelfPaced(mode, warmup=0) for mode in ("hard", "linear", "superloss")),
     ):
         began = time.perf_counter()
-        scheduler = EpochScheduler(data, schedule)
+        scheduler = EpochScheduler(data, schedule, measure=clocked_measure)
         once = time.perf_counter() - began
         scheduler.set_model(model)
         scheduler.measure(np.arange(200_000))  # compiles
-        each = seconds(checked_lesson, scheduler.schedule, 0, scheduler)
+        SPENT.clear()
+        each = seconds(checked_lesson, scheduler.schedule, 0, scheduler) - SPENT["model"]
         name = f"{type(schedule).__name__} {getattr(schedule, 'mode', '')}".strip()
         print(f"  {name}: {each:.2f} s ({each / epoch:.1%}), after {once:.1f} s once")
+        if SPENT["model"]:
+            print(f"    and {SPENT['model'] / epoch:.1%} for the model to measure the examples")
 
 
 class Clocks(keras.callbacks.Callback):

@@ -18,7 +18,8 @@ class Recorder(keras.layers.Layer):
 
     def call(self, x, training=False):
         if training:
-            self.seen.assign(ops.slice_update(self.seen, ops.reshape(self.count, [1]), x[:, 0]))
+            seen, count = map(ops.convert_to_tensor, (self.seen, self.count))
+            self.seen.assign(ops.slice_update(seen, ops.reshape(count, [1]), x[:, 0]))
             self.count.assign_add(ops.shape(x)[0])
         return x
 

@@ -1,5 +1,6 @@
 """Exact resume."""
 
+import copy
 import json
 import sys
 import time
@@ -63,6 +64,7 @@ class Checkpoint(BesideScheduler):
         keras_internals.build_training_state(self.model, scheduler.data[0])
         self._identity = json.loads(json.dumps(scheduler.describe() | self._describe_model()))
         self._metrics_to_restore: list[np.ndarray] = []
+        self._at_budget: dict[str, Any] = {}
         if scheduler.is_chief:
             self._claim = claim(self.directory)
         state = checkpoint_files.load_newest(self.directory)
@@ -80,12 +82,15 @@ class Checkpoint(BesideScheduler):
             self._metrics_to_restore = []
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if self.scheduler.mid_epoch:
-            self._save_if_due(ending=self.scheduler.out_of_budget or self.scheduler.fit.stopping)
+        scheduler = self.scheduler
+        if scheduler.mid_epoch and scheduler.out_of_budget:
+            # A larger budget must go on from here, as if this epoch had never been closed.
+            self._at_budget = copy.deepcopy(self._state())
+        elif scheduler.mid_epoch:
+            self._save_if_due(ending=scheduler.fit.stopping)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        # An epoch that was cut short is already saved as unfinished, so that it can be extended.
-        if not self.scheduler.mid_epoch:
+        if self._at_budget or not self.scheduler.mid_epoch:
             self._save_if_due(self.scheduler.fit.stopping or epoch + 1 == self.params["epochs"])
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -108,17 +113,26 @@ class Checkpoint(BesideScheduler):
         if signalled:
             self._signals.stop()
 
-    def _save(self) -> None:
-        began, scheduler = time.monotonic(), self.scheduler
-        variables = {name: _values(group) for name, group in self._variables().items()}
-        state = {
+    def _state(self) -> dict[str, Any]:
+        scheduler = self.scheduler
+        return {
             "identity": self._identity,
             "stopped": scheduler.fit.stopping and not scheduler.out_of_budget,
-            "variables": variables,
+            "variables": {name: _values(group) for name, group in self._variables().items()},
             "metrics": _values(self.model.metrics_variables) if scheduler.mid_epoch else [],
-            "callbacks": {name: _state_of(c) for name, c in self._stateful_callbacks().items()},
+            "callbacks": self._callback_states(),
         }
-        if scheduler.is_chief and all(np.isfinite(array).all() for array in variables["model"]):
+
+    def _callback_states(self) -> dict[str, Any]:
+        return {name: _state_of(callback) for name, callback in self._stateful_callbacks().items()}
+
+    def _save(self) -> None:
+        began, scheduler = time.monotonic(), self.scheduler
+        if self._at_budget:
+            state = self._at_budget | {"callbacks_after_epoch": self._callback_states()}
+        else:
+            state = self._state()
+        if scheduler.is_chief and all(np.isfinite(a).all() for a in state["variables"]["model"]):
             checkpoint_files.save(self.directory, scheduler.steps, state)
         now = time.monotonic()
         self._saved_steps = scheduler.steps
@@ -133,14 +147,20 @@ class Checkpoint(BesideScheduler):
         checks.unchanged(state["identity"], self._identity, refusal)
         for name, group in self._variables().items():
             _assign(group, state["variables"][name])
-        for name, callback in self._stateful_callbacks().items():
-            if name in state["callbacks"]:
-                _set_state(callback, state["callbacks"][name])
+        self._restore_callbacks(state["callbacks"])
         self._metrics_to_restore = state["metrics"]
         scheduler = self.scheduler
-        spent = scheduler.out_of_budget and not scheduler.mid_epoch
-        finished = spent or (state["stopped"] and not self._past_stop)
+        if scheduler.out_of_budget and scheduler.mid_epoch:
+            more = f"above the {scheduler.steps} steps already trained"
+            checks.expect("callbacks_after_epoch" in state, "max_steps", more, scheduler.max_steps)
+            self._restore_callbacks(state["callbacks_after_epoch"])
+        finished = scheduler.out_of_budget or (state["stopped"] and not self._past_stop)
         scheduler.fit.begin_at(sys.maxsize if finished else scheduler.epoch)
+
+    def _restore_callbacks(self, states: dict[str, Any]) -> None:
+        for name, callback in self._stateful_callbacks().items():
+            if name in states:
+                _set_state(callback, states[name])
 
     def _variables(self) -> dict[str, list[Any]]:
         model, optimizer = self.model, self.model.optimizer

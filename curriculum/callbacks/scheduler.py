@@ -149,8 +149,6 @@ class EpochScheduler(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._feed is not None:
             self._feed.raise_failure()
-        if not self.served_steps:  # resumed at the very end of the budget
-            logs.update(self.model.get_metrics_result())
         lesson = self.lesson
         logs.update(
             stage=int(lesson.stage),

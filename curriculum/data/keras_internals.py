@@ -119,7 +119,7 @@ class RunningFit:
             self._iterator._distributed_dataset = tensorflow_batches
         self._iterator.reset()
         params = self._callback_list.params
-        params["steps"] = max(1, len(batches))
+        params["steps"] = len(batches)
         for callback in self.callbacks:
             if isinstance(callback, keras.callbacks.ProgbarLogger):
                 callback.set_params(params)

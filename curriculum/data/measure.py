@@ -30,7 +30,7 @@ def predictions(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[tu
             part = wanted[first : first + size]
             x, y, _ = examples.take(np.resize(part, size))
             # Under tf.distribute each replica answers for the whole batch; keep the chief's answer.
-            both = (y, _as_tuples(model.predict_on_batch(x)))
+            both = (y, _as_tuples(_predict(model, x, size)))
             pieces.append(map_leaves(itemgetter(slice(len(part))), both))
         yield map_leaves(lambda *arrays: np.concatenate(arrays), *pieces)
 
@@ -94,6 +94,12 @@ def _right(loss: Any, truth: np.ndarray, output: np.ndarray) -> np.ndarray | Non
     if "binary" in name:
         return (output > (0 if getattr(loss, "from_logits", False) else 0.5)) == (truth > 0.5)
     return None
+
+
+def _predict(model: Any, x: Any, rows: int) -> Any:
+    if keras.backend.backend() == "jax" and model.steps_per_execution > 1:
+        return model.predict(x, rows, verbose=0)  # `predict_on_batch` takes x for several batches
+    return model.predict_on_batch(x)
 
 
 def _as_tuples(predicted: Any) -> Any:

@@ -21,10 +21,7 @@ class TensorFlowFeed:
 
     def load(self, batches: LessonBatches) -> None:
         chunks = batches.chunks()
-        first = next(chunks, None)
-        if first is None:
-            self._waiting = None
-            return
+        first = next(chunks)
 
         def spec(array: Any, ragged: bool) -> tf.TensorSpec:
             dtype = tf.string if array.dtype.kind in "OS" else tf.as_dtype(array.dtype)
@@ -48,7 +45,7 @@ class TensorFlowFeed:
     def __iter__(self) -> Any:
         # Keras opens one more iterator after each epoch and never reads it.
         dataset, self._waiting = self._waiting, None
-        return _Exhausted() if dataset is None else iter(dataset)
+        return iter(()) if dataset is None else iter(dataset)
 
     def _guarded(self, first: Any, rest: Iterator[Any]) -> Iterator[Any]:
         yield first
@@ -66,11 +63,3 @@ class TensorFlowFeed:
         if self._strategy is None:
             return dataset
         return self._strategy.distribute_datasets_from_function(lambda _: dataset)
-
-
-class _Exhausted:
-    def __iter__(self) -> "_Exhausted":
-        return self
-
-    def __next__(self) -> Any:
-        raise tf.errors.OutOfRangeError(None, None, "The lesson has no batches left.")

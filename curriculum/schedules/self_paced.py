@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,8 @@ class SelfPaced(Sampled):
 
     def start(self, catalog: Catalog) -> None:
         super().start(catalog)
-        self._classes = catalog.classes() if self.per_class else np.zeros(catalog.size, np.int8)
+        if self.per_class:
+            catalog.classes()  # fail now if there are none
         self.state = {"drawn": 0, "mean_loss": {}}
 
     def lesson(self, epoch: int, learner: Learner) -> Lesson:
@@ -73,7 +75,8 @@ class SelfPaced(Sampled):
         settled = progress >= self.full_at
         ramp = 1 if settled else (progress - self.warmup) / (self.full_at - self.warmup)
         share = self.initial + (self.final - self.initial) * ramp
-        indices = self._candidates(min(self.catalog.size, math.ceil(self.epoch_size / share)))
+        wanted, size = math.ceil(self.epoch_size / share), self.catalog.size
+        indices = self._candidates(wanted) if wanted < size else np.arange(size)
         weights = self._keep_lowest(indices, learner, share)
         picks = draw(self.catalog.rng("kept", epoch), np.flatnonzero(weights), self.epoch_size)
         return Lesson(
@@ -85,11 +88,17 @@ class SelfPaced(Sampled):
         )
 
     def _candidates(self, count: int) -> np.ndarray:
-        size = self.catalog.size
-        # A draw that spans two passes may repeat some examples and miss others.
-        start = self.state["drawn"] if count != size else -(-self.state["drawn"] // size) * size
-        self.state["drawn"] = start + count
-        return self.catalog.cycle("candidates", size, start, count)
+        self.state["drawn"] += count
+        return self.catalog.cycle(
+            "candidates", self.catalog.size, self.state["drawn"] - count, count
+        )
+
+    def _peers(self, indices: np.ndarray) -> list[tuple[str, Any]]:
+        """Each group whose losses are compared: its name, and its places in `indices`."""
+        if not self.per_class:
+            return [("all", slice(None))]
+        classes = self.catalog.classes()[indices]
+        return [(str(classes[members[0]]), members) for members in groups(classes)]
 
     def _keep_lowest(self, indices: np.ndarray, learner: Learner, share: float) -> np.ndarray:
         """A weight for each candidate: 0 for those that are dropped."""
@@ -97,22 +106,22 @@ class SelfPaced(Sampled):
             return np.ones(len(indices))
         losses, _ = learner.measure(indices)
         weights = np.zeros(len(indices))
-        for members in groups(self._classes[indices]):
-            count = math.ceil(share * len(members))
-            kept = members[np.argpartition(losses[members], count - 1)[:count]]
-            threshold = losses[kept].max()
-            weights[kept] = 1
-            # If all the losses are equal, the formula would drop the whole class.
-            if self.mode == "linear" and losses[kept].min() < threshold and threshold > 0:
-                weights[kept] -= losses[kept] / threshold
+        for _, members in self._peers(indices):
+            own = losses[members]
+            count = math.ceil(share * len(own))
+            threshold = np.partition(own, count - 1)[count - 1]
+            # If all the losses are equal, the linear formula would drop the whole class.
+            if self.mode == "linear" and own.min() < threshold and threshold > 0:
+                weights[members] = np.maximum(0, 1 - own / threshold)
+            else:
+                weights[members] = ~(own > threshold)
         return weights
 
     def _superloss(self, indices: np.ndarray, learner: Learner) -> np.ndarray:
         losses, _ = learner.measure(indices)
-        classes, means = self._classes[indices], self.state["mean_loss"]
-        beta = np.empty(len(indices))
-        for members in groups(classes):
-            key, mean = str(classes[members[0]]), float(losses[members].mean())
+        means, beta = self.state["mean_loss"], np.empty(len(indices))
+        for key, members in self._peers(indices):
+            mean = float(losses[members].mean())
             means[key] = MEAN_LOSS_MEMORY * means.get(key, mean) + (1 - MEAN_LOSS_MEMORY) * mean
             beta[members] = (losses[members] - means[key]) / self.lam
         return superloss_weights(beta)
