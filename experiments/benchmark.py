@@ -63,9 +63,9 @@ def solve(home: Path) -> None:
     for seed in range(5):
         done = timed([*STOCK, "solve", seed], env=QUIET, stderr=subprocess.DEVNULL)
         print(f"stock, seed {seed}: {done.seconds:.0f} s, {done.output.strip()}", flush=True)
+        ratios = done.seconds / median(cold), done.seconds / median(warm)
+        print("  {:.1f}x our first run, {:.1f}x with compiled code cached".format(*ratios))
         if json.loads(done.output)["solved"]:
-            ratios = done.seconds / median(cold), done.seconds / median(warm)
-            print("{:.1f}x on a first run, {:.1f}x with compiled code cached".format(*ratios))
             return
 
 
