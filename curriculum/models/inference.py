@@ -12,6 +12,7 @@ from curriculum.models.fused_gru import can_fuse, fuse
 
 BATCH_BYTES = 1 << 20
 LARGEST_BATCH = 512
+STEP_BATCH = 2048  # one time step is little work for a call, so it takes more rows
 ROWS_WORTH_COMPILING = 2048
 STATE_BYTES = 128 << 20  # of one direction's states, for the rows that share work
 
@@ -103,9 +104,7 @@ def _compile(function: Any, jit: bool = True) -> Any:
     return tf.function(function, jit_compile=jit, reduce_retracing=not jit, autograph=False)
 
 
-def _in_batches(
-    run: Callable[[np.ndarray], Any], count: int, size: int = LARGEST_BATCH
-) -> np.ndarray:
+def _in_batches(run: Callable[[np.ndarray], Any], count: int, size: int = STEP_BATCH) -> np.ndarray:
     """`run` on rows 0 to `count`. The last batch is filled up, so that it is not compiled for."""
     outputs = None
     for start in range(0, count, size):
