@@ -40,12 +40,11 @@ def solve(seed: int) -> None:
         rows = slice(5000 * shard, 5000 * (shard + 1))
         network.fit(x[rows], y[rows], epochs=epochs, verbose=0)
         steps += 157 * epochs
-        solved = (
-            accuracy(slice(200_000, 200_500)) > 0.99 and accuracy(slice(200_000, 210_000)) >= 0.999
-        )
+        sampled = accuracy(slice(200_000, 200_500))
+        solved = sampled > 0.99 and accuracy(slice(200_000, 210_000)) >= 0.999
         if solved:
             break
-    print(json.dumps({"solved": solved, "steps": steps}))
+    print(json.dumps({"solved": solved, "steps": steps, "accuracy": sampled}))
 
 
 def predict(path: str, numbers_file: str) -> None:

@@ -1,15 +1,12 @@
 """Helpers that need no Keras."""
 
 import csv
-import io
 import json
 import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from curriculum.data.examples import Examples
@@ -75,15 +72,6 @@ def result(folder):
 def rows(path):
     with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
-
-
-def saved_weights(folder):
-    """All the weights of a run's model.keras, end to end."""
-    arrays = []
-    with zipfile.ZipFile(folder / "model.keras") as archive:
-        stored = h5py.File(io.BytesIO(archive.read("model.weights.h5")))
-    stored.visititems(lambda _, node: arrays.append(node[()]) if hasattr(node, "shape") else None)
-    return np.concatenate([array.ravel() for array in arrays])
 
 
 def scalars(folder):

@@ -84,6 +84,11 @@ def judge(model: Any, y: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:
     return total, np.asarray(correct, np.float64)
 
 
+def all_layers(model: Any) -> Iterator[Any]:
+    for layer in model.layers:
+        yield from all_layers(layer) if hasattr(layer, "layers") else [layer]
+
+
 def _right(loss: Any, truth: np.ndarray, output: np.ndarray) -> np.ndarray | None:
     name = str(getattr(loss, "name", None) or getattr(loss, "__name__", ""))
     if "sparse_categorical" in name:

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from keras import layers, ops
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
 from curriculum.data.columns import leaves
+from curriculum.data.measure import all_layers
 from curriculum.models.fused_gru import FusedBiGru, fuse, uses_cudnn
 from curriculum.runs.command import instantiate
 from curriculum.tasks import Problem, Splits
@@ -122,11 +122,6 @@ LOSSES = {
     "classes": "sparse_categorical_crossentropy",
     "regression": "mean_squared_error",
 }
-
-
-def all_layers(model: Any) -> Iterator[Any]:
-    for layer in model.layers:
-        yield from all_layers(layer) if isinstance(layer, keras.Model) else [layer]
 
 
 def _is_built_in(config: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """Difficulty scores that a model supplies. Each is cached."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from curriculum.callbacks import EpochScheduler
 from curriculum.data import columns
 from curriculum.data.dataset import ShardedDataset
 from curriculum.data.examples import Examples
-from curriculum.data.measure import measure
+from curriculum.data.measure import all_layers, measure
 from curriculum.schedules import Uniform
 from curriculum.scoring.cache import cached
 
@@ -105,17 +105,12 @@ def _recipe(data: ShardedDataset, build: Callable[[], Any]) -> dict[str, Any]:
 def _describe(model: Any, data: ShardedDataset) -> list[str]:
     """The layers, training set-up and weights. A few losses stand for code, which has no hash."""
     losses = measure(model, data.examples, np.arange(min(8, data.catalog.size)))[0]
-    layers = [(type(layer).__name__, _config(layer)) for layer in _all_layers(model)]
+    layers = [(type(layer).__name__, _config(layer)) for layer in all_layers(model)]
     # Keras numbers layers by how many were made before them, and notes their addresses.
     setup = repr([layers, model.get_compile_config()])
     setup = re.sub(r"_\d+(?=')|'shared_object_id': \d+", "", setup)
     weights = tuple(weight.reshape(-1) for weight in model.get_weights())
     return [setup, columns.fingerprint((*weights, losses.astype(np.float16)))]
-
-
-def _all_layers(model: Any) -> Iterator[Any]:
-    for layer in model.layers:
-        yield from _all_layers(layer) if hasattr(layer, "layers") else [layer]
 
 
 def _config(layer: Any) -> Any:

@@ -5,8 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 
+from experiments.common import saved_weights
 from tests.runs.test_sweep import wait_for
-from tests.support import TINY, finish, result, rows, run, saved_weights, start
+from tests.support import TINY, finish, result, rows, run, start
 
 # An odd batch size, short last batches and clipping: each is wrong in plain Keras.
 SHARED = [*TINY[:5], "model=mlp", "model.hidden_units=[8]", "target_accuracy=null", "max_steps=200"]

@@ -6,7 +6,8 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
 
-from tests.support import TINY, finish, result, rows, run, saved_weights, start
+from experiments.common import saved_weights
+from tests.support import TINY, finish, result, rows, run, start
 
 SMALL = [*TINY[:5], "model=mlp", "model.hidden_units=[8]", "target_accuracy=null"]
 

@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 
-from tests.support import TINY, result, rows, run, saved_weights, scalars
+from experiments.common import saved_weights
+from tests.support import TINY, result, rows, run, scalars
 
 MAIN_JOB = [*TINY, "schedule=decay", "optimizer=ftrl", "schedule.epochs=[3,2]"]
 
