@@ -12,7 +12,7 @@ from curriculum.data.columns import leaves, map_leaves
 from curriculum.data.examples import Examples
 
 CHUNK_BYTES = 8 << 20
-FIRST_CHUNK_BYTES = 1 << 20  # training waits for the first one
+FIRST_CHUNK_BYTES = 4 << 20  # training waits for the first one
 
 
 def pack(x: Any, y: Any, weight: Any) -> tuple[Any, ...]:
@@ -51,6 +51,12 @@ class LessonBatches(keras.utils.PyDataset):
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         return map_leaves(lambda array: array[0], self._read(index, index + 1))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the first chunk holds every whole batch."""
+        size = self.examples.row_bytes * len(self._indices)
+        return size <= FIRST_CHUNK_BYTES and not self.examples.ragged
 
     def chunks(self) -> Iterator[tuple[Any, ...]]:
         """Runs of batches, each stacked as (batches, rows, ...), to spare a call for each."""

@@ -57,6 +57,11 @@ def build_training_state(model: Any, batch: Any) -> None:
         model._symbolic_build(data_batch=batch)
 
 
+def trace_predict_on_batch(model: Any, x: Any) -> None:
+    model.make_predict_function()
+    model.predict_function.get_concrete_function([(x,)])
+
+
 def is_distributed(model: Any) -> bool:
     return getattr(model, "_distribute_strategy", None) is not None
 

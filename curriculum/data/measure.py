@@ -1,5 +1,7 @@
 """A compiled model's loss and correctness on single examples."""
 
+import math
+import threading
 from collections.abc import Iterator
 from operator import itemgetter
 from typing import Any
@@ -8,6 +10,7 @@ import keras
 import numpy as np
 
 from curriculum.checks import CurriculumError
+from curriculum.data import keras_internals
 from curriculum.data.columns import map_leaves
 from curriculum.data.examples import Examples
 
@@ -15,14 +18,12 @@ SMALL_BATCH = 128
 LARGE_BATCH_BYTES = 1 << 20
 LARGEST_BATCH = 16_384
 BATCHES_PER_JUDGEMENT = 32
+WEIGHT_ROWS_A_CALL = 1 << 27  # rows times weights: about as much work as a call's overhead
 
 
 def predictions(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[tuple[Any, Any]]:
-    """(targets, predictions) for `rows`, in pieces. Batches have one of two sizes, as each new
-    size is compiled anew."""
-    size = int(np.clip(LARGE_BATCH_BYTES // examples.row_bytes, SMALL_BATCH, LARGEST_BATCH))
-    if len(rows) < 8 * size or examples.ragged:
-        size = SMALL_BATCH
+    """(targets, predictions) for `rows`, in pieces."""
+    size = _batch_size(model, examples, len(rows))
     stride = size if examples.ragged else size * max(1, BATCHES_PER_JUDGEMENT * SMALL_BATCH // size)
     for start in range(0, len(rows), stride):
         wanted, pieces = rows[start : start + stride], []
@@ -33,6 +34,16 @@ def predictions(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[tu
             both = (y, _as_tuples(_predict(model, x, size)))
             pieces.append(map_leaves(itemgetter(slice(len(part))), both))
         yield map_leaves(lambda *arrays: np.concatenate(arrays), *pieces)
+
+
+def compile_meanwhile(model: Any, examples: Examples) -> None:
+    """Have XLA compile predicting on another core, while this one traces the training step.
+
+    Only for a model on TensorFlow that predicting leaves unchanged.
+    """
+    x = examples.take(np.zeros(SMALL_BATCH, int))[0]
+    keras_internals.trace_predict_on_batch(model, x)  # Keras's layers are not safe to trace at once
+    threading.Thread(target=model.predict_on_batch, args=(x,)).start()
 
 
 def measure(model: Any, examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,6 +98,17 @@ def judge(model: Any, y: Any, predicted: Any) -> tuple[np.ndarray, np.ndarray]:
 def all_layers(model: Any) -> Iterator[Any]:
     for layer in model.layers:
         yield from all_layers(layer) if hasattr(layer, "layers") else [layer]
+
+
+def _batch_size(model: Any, examples: Examples, count: int) -> int:
+    """One of three sizes, as each new size is compiled anew."""
+    if count < 8 * SMALL_BATCH or examples.ragged:
+        return SMALL_BATCH
+    size = min(LARGE_BATCH_BYTES // examples.row_bytes, LARGEST_BATCH)
+    if count < 8 * size:  # filling up the last batch would waste much of a large model's time
+        weights = sum(math.prod(weight.shape) for weight in model.weights)
+        size = min(size, WEIGHT_ROWS_A_CALL // max(1, weights))
+    return max(1, size // SMALL_BATCH) * SMALL_BATCH
 
 
 def _right(loss: Any, truth: np.ndarray, output: np.ndarray) -> np.ndarray | None:

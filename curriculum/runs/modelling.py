@@ -13,7 +13,7 @@ from keras import layers, ops
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
 from curriculum.data.columns import leaves
-from curriculum.data.measure import all_layers
+from curriculum.data.measure import all_layers, compile_meanwhile
 from curriculum.models.fused_gru import FusedBiGru, fuse, uses_cudnn
 from curriculum.runs.command import instantiate
 from curriculum.tasks import Problem, Splits
@@ -113,8 +113,11 @@ def compile_model(config: dict[str, Any], stock: Any, splits: Splits, optimizer:
         words.append(f"{steps_per_call} steps a call")
     if any(isinstance(layer, FusedBiGru) for layer in parts):
         words.insert(0, "fused GRU")
-    # Padding spares a second compilation, and is safe where rows cannot affect each other.
-    return Compiled(model, stock, _is_built_in(config) and not without_xla, ", ".join(words))
+    # A built-in model's rows do not affect each other, and predicting does not change it.
+    spare_compiling = _is_built_in(config) and not without_xla
+    if spare_compiling:
+        compile_meanwhile(model, splits.validation)
+    return Compiled(model, stock, spare_compiling, ", ".join(words))
 
 
 LOSSES = {

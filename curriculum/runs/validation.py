@@ -34,16 +34,16 @@ class Marks:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Marks(*map(np.concatenate, pairs))
 
-    def summary(self, problem: Problem, prefix: str) -> dict[str, float]:
-        scores = {"loss": self.losses.mean()}
+    def summary(self, problem: Problem, prefix: str, weights: Any = None) -> dict[str, float]:
+        each = {"loss": self.losses}
         if problem.kind == "regression":
             variance = self.detail.var(axis=0).mean()
-            scores["r2"] = 1 - scores["loss"] / variance if variance else 0.0
+            each["r2"] = 1 - self.losses / variance if variance else np.zeros(len(self))
         else:
-            scores["accuracy"] = self.correct.mean()
+            each["accuracy"] = self.correct
         for name, right in zip(problem.output_names, self.detail.T, strict=False):
-            scores[f"{name}_accuracy"] = right.mean()
-        return {f"{prefix}_{name}": float(value) for name, value in scores.items()}
+            each[f"{name}_accuracy"] = right
+        return {f"{prefix}_{k}": float(np.average(v, weights=weights)) for k, v in each.items()}
 
 
 def mark(model: Any, problem: Problem, examples: Examples, rows: np.ndarray) -> Marks:
@@ -58,7 +58,8 @@ class Validation(keras.callbacks.Callback):
     """Logs `val_` scores on a fixed sample after each epoch, and stops at `target`.
 
     It reads on past the sample for as long as the whole set could still meet the target, so it
-    stops exactly when validating everything each epoch would.
+    stops exactly when validating everything each epoch would. It begins with the examples that
+    were hardest last time, as their mistakes rule the target out soonest.
     """
 
     turn = -20  # the schedule may use these logs
@@ -77,6 +78,7 @@ class Validation(keras.callbacks.Callback):
         if len(self._extra) < self._sample // 2:
             self._sample -= len(self._extra)  # keeps the total a whole number of batches
             self._extra = rare[rare >= self._sample]
+        self._hardest = np.empty(0, int)
         self.whole: dict[str, float] = {}  # the last epoch's scores, if they cover every example
 
     @property
@@ -87,14 +89,15 @@ class Validation(keras.callbacks.Callback):
         size = len(self._order)
         places = np.concatenate([np.arange(self._sample), self._extra])
         first = self._mark(places)
-        marks = first[: self._sample]
-        while len(marks) < size and self._within_reach(marks):
-            more = math.ceil(len(marks) / measure.SMALL_BATCH) * measure.SMALL_BATCH
-            marks += self._mark(np.arange(len(marks), min(size, len(marks) + more)))
-        scores = marks.summary(self._problem, "val")
-        logs.update(scores, val_examples=len(marks))
         correct = np.full(size, np.nan)
-        correct[places], correct[: len(marks)] = first.correct, marks.correct
+        correct[places] = first.correct
+        marks, weights = first[: self._sample], None
+        if len(marks) < size and self._within_reach(marks):
+            places, marks, weights = self._read_on(marks)
+            if len(marks) == size:
+                correct[places] = marks.correct
+        scores = marks.summary(self._problem, "val", weights)
+        logs.update(scores, val_examples=len(marks))
         for level, rows in self._levels.items():
             logs[f"val_accuracy_level_{level}"] = float(np.nanmean(correct[rows]))
         self.whole = scores if len(marks) == size else {}
@@ -102,10 +105,25 @@ class Validation(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def get_state(self) -> dict[str, Any]:
-        return {"whole": self.whole}
+        return {"whole": self.whole, "hardest": self._hardest.tolist()}
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.whole = state["whole"]
+        self.whole, self._hardest = state["whole"], np.array(state.get("hardest", []), int)
+
+    def _read_on(self, marks: Marks) -> tuple[np.ndarray, Marks, np.ndarray]:
+        """Past the sample, until the target is out of reach: the places, marks and weights."""
+        size, sample, hardest = len(self._order), self._sample, self._hardest
+        rest = np.setdiff1d(np.arange(sample, size), hardest, assume_unique=True)
+        queue = np.concatenate([np.arange(sample), hardest, rest])
+        while len(marks) < size and self._within_reach(marks):
+            more = math.ceil(len(marks) / 2 / measure.SMALL_BATCH) * measure.SMALL_BATCH
+            marks += self._mark(queue[len(marks) : len(marks) + more])
+        # The hardest were chosen, so they stand only for themselves; the others stand for the rest.
+        weights = np.full(len(marks), (size - len(hardest)) / (len(marks) - len(hardest)))
+        weights[sample : sample + len(hardest)] = 1
+        by_loss = np.argsort(-marks.losses[sample:], kind="stable")
+        self._hardest = queue[sample:][by_loss[: measure.SMALL_BATCH]]
+        return queue[: len(marks)], marks, weights
 
     def _mark(self, places: np.ndarray) -> Marks:
         return mark(self.model, self._problem, self._examples, self._order[places])

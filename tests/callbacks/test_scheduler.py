@@ -27,7 +27,8 @@ def hundred():
 
 @pytest.mark.parametrize("jit_compile", [False, True])
 @pytest.mark.parametrize("steps_per_execution", [1, 4])
-def test_each_epoch_trains_on_exactly_its_lesson(jit_compile, steps_per_execution):
+def test_each_epoch_trains_on_exactly_its_lesson(monkeypatch, jit_compile, steps_per_execution):
+    monkeypatch.setattr("curriculum.data.feed.FIRST_CHUNK_BYTES", 160)  # two epochs are streamed
     model, recorder = recording_model(
         jit_compile=jit_compile, steps_per_execution=steps_per_execution
     )

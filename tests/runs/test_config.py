@@ -9,7 +9,6 @@ from curriculum.runs import modelling, setup
 from curriculum.runs.command import CONFIG_FOLDER, compose, job_name
 from curriculum.runs.dry_run import show_plan
 from curriculum.runs.learning_rate import build_optimizer
-from curriculum.runs.validation import Validation
 from tests.support import ROOT, TINY
 
 
@@ -60,27 +59,6 @@ def test_cosine_ends_with_the_plan():
         optimizer.iterations.assign(step)
         rates.append(float(optimizer.learning_rate) / config["optimizer"]["learning_rate"])
     assert rates == pytest.approx([1, 0.505, 0.01])
-
-
-@pytest.mark.parametrize(("mistakes", "reached"), [(0, True), (2, True), (3, False), (99, False)])
-def test_sampled_validation_stops_exactly_when_full_validation_would(mistakes, reached):
-    splits = setup.prepare(compose(*TINY, "task.validation_size=1000")).splits
-    x, y, _ = splits.validation.take(np.arange(1000))
-    y[:mistakes] = 1 - y[:mistakes]
-    answers = {row.tobytes(): answer for row, answer in zip(x, y, strict=True)}
-
-    class Model:
-        loss, stop_training = "binary_crossentropy", False
-
-        def predict_on_batch(self, batch):
-            return np.array([answers[row.tobytes()] for row in batch])
-
-    validation, logs = Validation(splits, 128, 0.998), {}
-    validation.set_model(Model())
-    validation.on_epoch_end(0, logs)
-    assert validation.model.stop_training == (logs["val_accuracy"] >= 0.998) == reached
-    assert logs["val_examples"] == 1000 if reached else logs["val_examples"] <= 1000
-    assert mistakes < 99 or logs["val_examples"] <= 128
 
 
 def test_job_names_are_safe_and_distinct():

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from curriculum.data.examples import Examples
+from curriculum.data.measure import compile_meanwhile, measure
+from tests.keras_support import blobs, classifier
+
+
+@pytest.mark.parametrize(("count", "calls"), [(1, 1), (300, 3), (5000, 1), (20_000, 2)])
+def test_a_small_model_is_measured_in_few_calls(monkeypatch, count, calls):
+    model, (x, y), made = classifier(), blobs(count), []
+    predict = model.predict_on_batch
+    monkeypatch.setattr(model, "predict_on_batch", lambda x: made.append(x) or predict(x))
+    losses, correct = measure(model, Examples(x, y), np.arange(count))
+    outputs = model(x).numpy()
+    assert losses == pytest.approx(-np.log(outputs[np.arange(count), y]), abs=1e-5)
+    assert correct.tolist() == (outputs.argmax(axis=1) == y).tolist()
+    assert len(made) == calls
+
+
+def test_what_is_compiled_meanwhile_is_what_measuring_uses():
+    model, examples = classifier(jit_compile=True), Examples(*blobs())
+    compile_meanwhile(model, examples)
+    assert model.predict_function.experimental_get_tracing_count() == 1
+    measure(model, examples, np.arange(200))
+    assert model.predict_function.experimental_get_tracing_count() == 1
