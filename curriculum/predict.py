@@ -22,7 +22,7 @@ def main() -> None:
         if arguments.output is None:
             for names, answers in blocks:
                 pairs = zip(names, answers, strict=True)
-                sys.stdout.writelines(f"{printable(n)}\t{printable(a)}\n" for n, a in pairs)
+                sys.stdout.write("".join(f"{printable(n)}\t{printable(a)}\n" for n, a in pairs))
             sys.stdout.flush()
             return
         if arguments.output.exists():

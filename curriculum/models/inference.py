@@ -12,9 +12,10 @@ from curriculum.models.fused_gru import can_fuse, fuse
 
 BATCH_BYTES = 1 << 20
 LARGEST_BATCH = 512
-STEP_BATCH = 2048  # one time step is little work for a call, so it takes more rows
+STEP_BATCH = 1024  # one time step is little work for a call, so it takes more rows
 ROWS_WORTH_COMPILING = 2048
-STATE_BYTES = 128 << 20  # of one direction's states, for the rows that share work
+BLOCK_BYTES = 128 << 20  # of the rows that share work, and of each direction's shared states
+WORTH_SHARING = 0.6  # distinct states a row; above it, copying them costs more than it saves
 
 
 class Inference:
@@ -29,7 +30,7 @@ class Inference:
         size = int(np.clip(BATCH_BYTES // examples.row_bytes, 16, LARGEST_BATCH))
         rows = np.arange(len(examples))
         if self._warm and self._shared:
-            parts = np.array_split(rows, -(-len(rows) // self._shared.most_rows))
+            parts = np.array_split(rows, -(-len(rows) * examples.row_bytes // BLOCK_BYTES))
             return np.concatenate([self._block(examples.take(part)[0], size) for part in parts])
         if self._warm:
             return _in_batches(lambda part: self._compiled(examples.take(part)[0]), len(rows), size)
@@ -56,10 +57,9 @@ class SharedPrefixes:
     def __init__(self, model: Any) -> None:
         recurrent, *dense = _after_input(model)
         self._directions = [
-            (gru, _step(gru)) for gru in (recurrent.forward_layer, recurrent.backward_layer)
+            _Direction(recurrent.forward_layer),
+            _Direction(recurrent.backward_layer),
         ]
-        self._alphabet = recurrent.input.shape[-1]
-        self.most_rows = STATE_BYTES // (4 * recurrent.forward_layer.units)
 
         def head(*states: Any) -> Any:
             x = tf.concat(states, axis=-1)
@@ -70,34 +70,49 @@ class SharedPrefixes:
         self._head = _compile(head)
 
     def __call__(self, symbols: np.ndarray) -> np.ndarray:
-        ends = [self._walk(gru, step, symbols) for gru, step in self._directions]
+        finishers = [direction.share(symbols) for direction in self._directions]
         return _in_batches(
-            lambda part: self._head(*(states[of_row[part]] for states, of_row in ends)),
-            len(symbols),
+            lambda part: self._head(*(finish(part) for finish in finishers)), len(symbols)
         )
 
-    def _walk(self, gru: Any, step: Any, symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The distinct last states, and which of them each row has."""
-        states, of_row = np.zeros((1, gru.units), np.float32), np.zeros(len(symbols), int)
-        for column in symbols.T[:: -1 if gru.go_backwards else 1]:
-            distinct, of_row = np.unique(of_row * self._alphabet + column, return_inverse=True)
-            states = _advance(step, states, *np.divmod(distinct, self._alphabet))
-        return states, of_row
+
+class _Direction:
+    def __init__(self, gru: Any) -> None:
+        self._gru, self._alphabet = gru, gru.cell.kernel.shape[0]
+        self._step = _compile(
+            lambda state, symbol: gru.cell(tf.one_hot(symbol, self._alphabet), [state])[0]
+        )
+
+    def share(self, symbols: np.ndarray) -> Callable[[np.ndarray], Any]:
+        """Take the steps that many rows share. Returns a function from rows to last states."""
+        columns = list(symbols.T[:: -1 if self._gru.go_backwards else 1])
+        states, of_row = np.zeros((1, self._gru.units), np.float32), np.zeros(len(symbols), int)
+        most_states = min(BLOCK_BYTES // states.nbytes, WORTH_SHARING * len(symbols))
+        while columns:
+            distinct, inverse = np.unique(of_row * self._alphabet + columns[0], return_inverse=True)
+            if len(distinct) > most_states:
+                break
+            states = self._advance(states, *np.divmod(distinct, self._alphabet))
+            of_row, columns = inverse, columns[1:]
+
+        def finish(rows: np.ndarray) -> Any:
+            state = states[of_row[rows]]
+            for column in columns:
+                state = self._step(state, column[rows])
+            return state
+
+        return finish
+
+    def _advance(self, states: np.ndarray, parents: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+        return _in_batches(
+            lambda part: self._step(states[parents[part]], symbols[part]), len(parents)
+        )
 
 
 def _after_input(model: Any) -> list[Any]:
     """The layers, and any bare operations between them."""
     parts = getattr(model, "operations", model.layers)
     return [part for part in parts if not isinstance(part, keras.layers.InputLayer)]
-
-
-def _step(gru: Any) -> Any:
-    alphabet = gru.cell.kernel.shape[0]
-    return _compile(lambda state, symbol: gru.cell(tf.one_hot(symbol, alphabet), [state])[0])
-
-
-def _advance(step: Any, states: np.ndarray, parents: np.ndarray, symbols: np.ndarray) -> np.ndarray:
-    return _in_batches(lambda part: step(states[parents[part]], symbols[part]), len(parents))
 
 
 def _compile(function: Any, jit: bool = True) -> Any:
