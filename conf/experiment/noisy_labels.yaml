@@ -5,5 +5,3 @@ defaults:
 
 task:
   noise: 0.4
-optimizer:
-  learning_rate: 0.001

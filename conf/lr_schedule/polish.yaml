@@ -1,4 +1,4 @@
 # One cut near the end: the last few mistakes are noise from a large rate.
 kind: polish
-factor: 0.25
+factor: 0.5
 at_accuracy: 0.99

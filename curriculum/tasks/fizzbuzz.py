@@ -14,6 +14,7 @@ from curriculum.tasks.base import Problem, Splits
 
 OUTPUTS = ("Fizz", "Buzz", "Path")
 MOST_LISTED = 50_000_000
+ROWS_A_ROUND = 100
 
 
 @dataclass
@@ -49,7 +50,8 @@ class FizzBuzzCodec:
 class DrawnNumbers(Column):
     """Numbers up to `highest`, each a pure function of its row, and none of them `held_out`.
 
-    Row i has 1 + i % (digits of `highest`) digits.
+    Each count of digits is about as common as in the range, but has at least one row in
+    `ROWS_A_ROUND` or so: drawn evenly, short numbers would never occur.
     """
 
     def __init__(self, size: int, highest: int, held_out: np.ndarray, seed: int) -> None:
@@ -57,7 +59,8 @@ class DrawnNumbers(Column):
         starts = digits.POWERS[: len(str(highest))]
         counts = np.minimum(starts * 10 - 1, highest) - starts + 1
         taken = np.bincount(digits.digit_count(held_out) - 1, minlength=len(starts))
-        self._lengths = np.flatnonzero(counts > taken)
+        rows_each = np.ceil(counts / highest * ROWS_A_ROUND).astype(int) * (counts > taken)
+        self._lengths = np.repeat(np.arange(len(starts)), rows_each)
         self._starts, self._counts = starts[self._lengths], counts[self._lengths]
 
     def __len__(self) -> int:
@@ -95,8 +98,8 @@ class FizzBuzz:
     """The numbers 1 to `highest`, shuffled and split. Difficulty is the count of digits.
 
     Args:
-        generated: if set, train on this many numbers that are drawn on demand, with each count
-            of digits equally common, instead of listing the range.
+        generated: if set, train on this many numbers that are drawn on demand, some of every
+            count of digits, instead of listing the range.
     """
 
     highest: int = 220_000

@@ -51,6 +51,12 @@ def test_the_schedule_never_changes_the_model_and_budgets_are_equal():
     assert setup.prepare(decay).horizon == setup.prepare(uniform).max_steps == 23_550
 
 
+def test_other_tasks_get_the_stock_initialisers():
+    model = compose("task=addition", "model=bigru")["model"]
+    assert (model["input_gain"], model["update_bias"], model["reset_bias"]) == (1, 0, 0)
+    assert compose()["model"]["update_bias"] < 0
+
+
 def test_cosine_ends_with_the_plan():
     config = compose(*TINY, "schedule=decay", "schedule.epochs=[3]", "lr_schedule=cosine")
     optimizer, _ = build_optimizer(config, setup.prepare(config).horizon)

@@ -45,6 +45,14 @@ def test_generated_numbers_avoid_the_held_out_ones(highest):
     assert decode(splits.train.take(np.array([77, 5]))[0]).tolist() == [train[77], train[5]]
 
 
+@pytest.mark.parametrize(("highest", "commonest"), [(10**10 - 1, 10), (10**6, 6)])
+def test_generated_numbers_have_every_length_but_resemble_the_range(highest, commonest):
+    lengths = FizzBuzz(highest, 10, 10, generated=20_000).load(0).train.difficulty
+    shares = np.bincount(lengths)[1:] / len(lengths)
+    assert shares.min() > 0.009
+    assert shares[commonest - 1] > 0.8
+
+
 def test_numbers_from_a_file(tmp_path):
     codec, path = FizzBuzzCodec(10, 3, 5), tmp_path / "numbers.csv"
     path.write_text('\ufeffnumber\r\n15\r\n\r\n"7",\r\n', encoding="utf-8")
