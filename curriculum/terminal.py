@@ -20,6 +20,10 @@ def printable(value: Any) -> str:
     return text if text.isprintable() else text.translate(_ESCAPES)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def say(text: str, error: bool = False) -> None:
     lines = "\n".join(map(printable, text.split("\n")))
     print(lines, file=sys.stderr if error else sys.stdout, flush=True)

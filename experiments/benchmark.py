@@ -3,6 +3,7 @@
 The sides of a comparison take turns, and a ratio is the median of the turns' ratios.
 """
 
+import itertools
 import json
 import os
 import subprocess
@@ -19,6 +20,7 @@ from experiments.common import TRAIN, run_parts, timed
 
 QUIET = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
 STOCK = (sys.executable, "-m", "experiments.stock")
+FIRST_STOCK_SEED = 5  # seeds 0 to 4 each spend five minutes and fail
 PEERS = {"stock": "stock Keras", "tuned": "unroll, XLA, 32 steps a call", "jax": "JAX, unrolled"}
 
 
@@ -49,24 +51,26 @@ def step(home: Path, turns: int = 11) -> None:
 
 
 def solve(home: Path) -> None:
-    """Whole processes, to 99.9%. Stock Keras takes seeds in turn until it has solved one."""
-    cold: list[float] = []
-    warm: list[float] = []
-    for seed in range(5):
+    """Whole processes, to 99.9%: five of ours, stock Keras until it succeeds, and five more."""
+
+    def ours(seed: int) -> list[float]:
+        command = [*TRAIN, f"seed={seed}", "target_accuracy=0.999"]
         cache = QUIET | {"XDG_CACHE_HOME": str(home / f"cache{seed}")}
-        for times in (cold, warm):
-            folder = f"hydra.run.dir={home}/solve{seed}_{len(cold) + len(warm)}"
-            done = timed([*TRAIN, f"seed={seed}", "target_accuracy=0.999", folder], env=cache)
-            assert "Reached the target" in done.output
-            times.append(done.seconds)
-        print(f"ours, seed {seed}: {cold[-1]:.1f} s, then {warm[-1]:.1f} s; {done.peak_gb:.2f} GB")
-    for seed in range(5):
-        done = timed([*STOCK, "solve", seed], env=QUIET, stderr=subprocess.DEVNULL)
-        print(f"stock, seed {seed}: {done.seconds:.0f} s, {done.output.strip()}", flush=True)
-        ratios = done.seconds / median(cold), done.seconds / median(warm)
-        print("  {:.1f}x our first run, {:.1f}x with compiled code cached".format(*ratios))
-        if json.loads(done.output)["solved"]:
-            return
+        cold, warm = (timed([*command, f"hydra.run.dir={home}/{seed}{n}"], env=cache) for n in "ab")
+        assert "Reached the target" in cold.output
+        print(f"ours, seed {seed}: {cold.seconds:.1f} s, then {warm.seconds:.1f} s", end="")
+        print(f"; {cold.peak_gb:.2f} GB")
+        return [cold.seconds, warm.seconds]
+
+    times = list(map(ours, range(5)))
+    for seed in itertools.count(FIRST_STOCK_SEED):
+        stock = timed([*STOCK, "solve", seed], env=QUIET, stderr=subprocess.DEVNULL)
+        print(f"stock, seed {seed}: {stock.seconds:.0f} s, {stock.output.strip()}", flush=True)
+        if json.loads(stock.output)["solved"]:
+            break
+    cold, warm = np.median([*times, *map(ours, range(5, 10))], axis=0)
+    print(f"ours: {cold:.1f} s, {stock.seconds / cold:.1f}x")
+    print(f"with compiled code cached: {warm:.1f} s, {stock.seconds / warm:.1f}x")
 
 
 def predict(home: Path) -> None:

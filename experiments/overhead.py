@@ -1,8 +1,7 @@
-"""What scheduling costs: against plain `fit`, in planning a huge epoch, and as a share of a run."""
+"""What scheduling costs: against plain `fit`, and in planning a huge epoch."""
 
 import time
 from collections import defaultdict
-from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -11,10 +10,8 @@ import keras
 import numpy as np
 
 from curriculum import EpochScheduler, ShardedDataset, schedules
-from curriculum.data.keras_internals import RunningFit
 from curriculum.data.measure import measure
-from curriculum.runs import engine, job
-from curriculum.runs.command import compose
+from curriculum.runs import engine
 from curriculum.schedules.plan import checked_lesson
 from experiments.common import run_parts
 
@@ -98,33 +95,6 @@ def planning(home: Path, size: int = 10_000_000) -> None:
             print(f"    and {SPENT['model'] / epoch:.1%} for the model to measure the examples")
 
 
-class Clocks(keras.callbacks.Callback):
-    """Times the other callbacks. The rest of `fit` is compiling and training."""
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        SPENT.clear()
-        for callback in RunningFit().callbacks:
-            for name in ("on_epoch_begin", "on_train_batch_end", "on_epoch_end"):
-                hook = partial(self._clock, type(callback).__name__, getattr(callback, name))
-                setattr(callback, name, hook)
-
-    @staticmethod
-    def _clock(name: str, hook: Any, *arguments: Any, **options: Any) -> None:
-        SPENT[name] += seconds(hook, *arguments, **options)
-
-
-def share(home: Path) -> None:
-    for overrides in ("schedule=decay optimizer=ftrl max_steps=5000", "schedule=mastery"):
-        config = compose(*overrides.split()) | {
-            "callbacks": {"clocks": {"_target_": f"{__name__}.Clocks"}}
-        }
-        total = job.run(config, home / overrides, {}, label=overrides)["train_seconds"]
-        parts = ", ".join(
-            f"{name} {cost / total:.1%}" for name, cost in SPENT.items() if cost > total / 2000
-        )
-        print(f"  callbacks take {sum(SPENT.values()) / total:.1%} of {total:.1f} s: {parts}")
-
-
 if __name__ == "__main__":
     engine.start()
-    run_parts(__doc__, fit, planning, share)
+    run_parts(__doc__, fit, planning)

@@ -1,55 +1,45 @@
-"""Every task under every schedule: the time of a step, and the share that goes on anything else."""
+"""The command on every task and schedule: its time, and the share that is not training."""
 
-import time
-from collections import defaultdict
-from functools import partial
+import json
+import os
+import tempfile
 from pathlib import Path
-from typing import Any
 
-import keras
 import numpy as np
 
-from curriculum.data.keras_internals import RunningFit
-from curriculum.runs import engine, job
-from curriculum.runs.command import compose
-from experiments.common import run_parts
+from curriculum.runs.folder import RunFolder
+from experiments.common import TRAIN, run_parts, timed
 
 SCHEDULES = ("uniform", "decay", "mastery", "paced", "two_set", "bandit", "self_paced")
-SPENT: dict[str, float] = defaultdict(float)
-
-
-class Clocks(keras.callbacks.Callback):
-    """Times the other callbacks. The rest of `fit` is compiling and training."""
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        SPENT.clear()
-        for callback in RunningFit().callbacks:
-            for name in ("on_epoch_begin", "on_train_batch_end", "on_epoch_end"):
-                hook = partial(self._clock, type(callback).__name__, getattr(callback, name))
-                setattr(callback, name, hook)
-
-    @staticmethod
-    def _clock(name: str, hook: Any, *arguments: Any, **options: Any) -> None:
-        began = time.perf_counter()
-        hook(*arguments, **options)
-        SPENT[name] += time.perf_counter() - began
 
 
 def clock(home: Path, overrides: str) -> None:
-    config = compose(*overrides.split())
-    config["callbacks"] = {"clocks": {"_target_": f"{__name__}.Clocks"}}
-    result = job.run(config, home / str(time.time_ns()), {}, label=overrides)
-    total = result["train_seconds"]
-    parts = [f"{name} {cost / total:.0%}" for name, cost in SPENT.items() if cost > total / 100]
+    scratch = Path(tempfile.mkdtemp(dir=home))
+    folder, clocks = RunFolder(scratch / "run"), scratch / "clocks.json"
+    callback = f"+callbacks.clocks={{_target_:experiments.clocks.Clocks,path:'{clocks}'}}"
+    process = timed(
+        [*TRAIN, *overrides.split(), callback, f"hydra.run.dir='{folder.path}'"],
+        env=os.environ | {"XDG_CACHE_HOME": str(scratch)},
+    ).seconds
+    result, spent = folder.read_result(), json.loads(clocks.read_text())
+    fit, total = result["train_seconds"], sum(spent.values())
+    parts = [f"{name} {cost / fit:.1%}" for name, cost in spent.items() if cost > fit / 200]
     print(
-        f"  {1000 * total / result['steps']:.2f} ms a step; callbacks take "
-        f"{sum(SPENT.values()) / total:.1%} of {total:.1f} s: {', '.join(parts)}"
+        f"{overrides}\n  {result['steps']:,} steps; callbacks take {total / process:.1%} of the "
+        f"process's {process:.1f} s, {total / fit:.1%} of fit's {fit:.1f} s: {', '.join(parts)}",
+        flush=True,
     )
 
 
 def each_schedule(home: Path, overrides: str) -> None:
     for schedule in SCHEDULES:
-        clock(home, f"{overrides} schedule={schedule} target_accuracy=null")
+        clock(home, f"{overrides} target_accuracy=null schedule={schedule}")
+
+
+def recipes(home: Path) -> None:
+    for seed in range(5):
+        clock(home, f"seed={seed}")
+    clock(home, "schedule=decay optimizer=ftrl")
 
 
 def fizzbuzz(home: Path) -> None:
@@ -75,5 +65,4 @@ def tables(home: Path) -> None:
 
 
 if __name__ == "__main__":
-    engine.start()
-    run_parts(__doc__, fizzbuzz, addition, fashion, tables)
+    run_parts(__doc__, recipes, fizzbuzz, addition, fashion, tables)

@@ -1,4 +1,4 @@
-"""A compiled model's loss and correctness on single examples."""
+"""Examining a compiled model: its layers, and its loss and correctness on single examples."""
 
 import math
 import threading

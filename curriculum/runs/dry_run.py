@@ -8,7 +8,7 @@ import numpy as np
 
 from curriculum.runs.setup import Setup, scored_by_model
 from curriculum.schedules.plan import QuickLearner, rehearse
-from curriculum.terminal import say, table
+from curriculum.terminal import counted, say, table
 
 MOST_LISTED = 6
 MOST_REHEARSED_EPOCHS = 20_000
@@ -50,7 +50,7 @@ def show_plan(config: dict[str, Any], setup: Setup) -> None:
     header = ["stage", "shards", "epochs", "steps", "examples", "class balance"]
     say(describe_data(setup))
     say(table([header, *rows, _row(number, stage, names)]))
-    say(f"In all: {epochs:,} epochs, {steps:,} steps.")
+    say(f"In all: {counted(epochs, 'epoch')}, {counted(steps, 'step')}.")
     say(f"Never trained on: {_never(setup, ever)}")
     if learner.consulted:
         say("This schedule adapts to the model. Shown: a model that learns each stage at once.")

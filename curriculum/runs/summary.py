@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from curriculum.terminal import table
+from curriculum.terminal import counted, table
 
 PLATEAU_MARGIN = 0.03
 ENDINGS = {
@@ -21,9 +21,10 @@ def outcome(result: dict[str, Any]) -> str:
     test, validation = result[f"test_{metric}"], result[f"val_{metric}"]
     scores = f"Test {name} {test:{form}} (validation {validation:{form}})."
     attempts = f", on attempt {result['attempts']}" if result["attempts"] > 1 else ""
+    steps, epochs = counted(result["steps"], "step"), counted(result["epochs"], "epoch")
     text = (
-        f"{ENDINGS[result['stopped_by']]} after {result['steps']:,} steps "
-        f"({result['epochs']:,} epochs, {result['train_seconds']:.1f} s{attempts}). {scores}"
+        f"{ENDINGS[result['stopped_by']]} after {steps} "
+        f"({epochs}, {result['train_seconds']:.1f} s{attempts}). {scores}"
     )
     if result["model_steps"] != result["steps"]:
         text += f" The model kept is the best by validation, from step {result['model_steps']:,}."
