@@ -19,6 +19,7 @@ STUDIES = {
             "schedule=paced,bandit max_steps=3500",
         ],
     ),
+    "quick": (0.999, ["model=bigru_quick schedule=mastery,uniform max_steps=3500"]),
     "ten_digits": (0.999, ["experiment=ten_digits schedule=mastery,uniform"]),
     "addition": (0.99, ["task=addition schedule=mastery,uniform max_steps=12000"]),
     "noisy": (None, [NOISY]),

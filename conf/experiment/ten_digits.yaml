@@ -1,5 +1,8 @@
 # @package _global_
 # Numbers below 10^10: too many to list, so training numbers are drawn on demand.
+defaults:
+  - override /model: bigru_quick
+
 task:
   highest: 9999999999
   generated: 1000000

@@ -2,9 +2,8 @@ _target_: curriculum.models.bigru
 units: 256
 dense_units: 512
 activation: relu
-# Keras's own initialisation is 1, 0, 0. FTRL leaves the plateau only if the units start with strong
-# inputs and a long memory. Other optimizers learn FizzBuzz sooner if each digit rewrites the state.
-# The schedule never changes these.
+# Keras's own initialisation is 1, 0, 0, and suits Adam. FTRL leaves the plateau only if the units
+# start with strong inputs and a long memory. The schedule never changes these.
 input_gain: ${if_target:optimizer,curriculum.optimizers.Ftrl,30.0,1.0}
-update_bias: ${if_target:optimizer,curriculum.optimizers.Ftrl,3.0,${if_target:task,curriculum.tasks.FizzBuzz,-2.0,0.0}}
-reset_bias: ${if_target:optimizer,curriculum.optimizers.Ftrl,2.0,${if_target:task,curriculum.tasks.FizzBuzz,2.0,0.0}}
+update_bias: ${if_target:optimizer,curriculum.optimizers.Ftrl,3.0,0.0}
+reset_bias: ${if_target:optimizer,curriculum.optimizers.Ftrl,2.0,0.0}

@@ -35,7 +35,7 @@ def test_every_experiment_is_valid(name):
     assert isinstance(setup.check(compose(f"experiment={name}"))[1], schedules.Schedule)
 
 
-@pytest.mark.parametrize("name", ["bigru", "mlp", "cnn", "suitable"])
+@pytest.mark.parametrize("name", ["bigru", "bigru_quick", "mlp", "cnn", "suitable"])
 def test_every_model_suits_addition(name):
     config = compose("task=addition", "task.per_level=99", f"model={name}")
     splits = setup.prepare(config).splits
@@ -49,12 +49,6 @@ def test_the_schedule_never_changes_the_model_and_budgets_are_equal():
     )
     assert decay["model"] == uniform["model"]
     assert setup.prepare(decay).horizon == setup.prepare(uniform).max_steps == 23_550
-
-
-def test_other_tasks_get_the_stock_initialisers():
-    model = compose("task=addition", "model=bigru")["model"]
-    assert (model["input_gain"], model["update_bias"], model["reset_bias"]) == (1, 0, 0)
-    assert compose()["model"]["update_bias"] < 0
 
 
 def test_cosine_ends_with_the_plan():

@@ -1,0 +1,7 @@
+# Each digit starts by rewriting the state. Under Adam, mastery then learns FizzBuzz sooner, but
+# decay leaves the plateau less often.
+defaults:
+  - bigru
+
+update_bias: ${if_target:optimizer,curriculum.optimizers.Ftrl,3.0,-2.0}
+reset_bias: 2.0
