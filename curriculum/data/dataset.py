@@ -9,6 +9,7 @@ import numpy as np
 from curriculum import checks
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
+from curriculum.data.columns import map_leaves
 from curriculum.data.examples import Examples, read_shards
 from curriculum.data.feed import pack
 
@@ -66,7 +67,7 @@ class ShardedDataset(keras.utils.PyDataset):
         rows = np.arange(start, min(start + self.catalog.batch_size, self.catalog.size))
         rows = np.resize(rows, -(-len(rows) // self._replicas) * self._replicas)
         # Keras fixes each axis on which the first two batches agree, so here all have one length.
-        return pack(*self.examples.take_at_full_length(rows))
+        return map_leaves(_text_as_tensor, pack(*self.examples.take_at_full_length(rows)))
 
     def on_epoch_end(self) -> None:
         self._replicas = 1
@@ -79,6 +80,11 @@ class ShardedDataset(keras.utils.PyDataset):
                 "A ShardedDataset needs its scheduler: pass "
                 "`callbacks=[EpochScheduler(data, schedule)]` to `fit`."
             )
+
+
+def _text_as_tensor(array: np.ndarray) -> Any:
+    """Keras takes no NumPy text from a `PyDataset`."""
+    return keras.ops.convert_to_tensor(array, "string") if array.dtype.kind in "OSU" else array
 
 
 def _batched(dataset: Any) -> Any:

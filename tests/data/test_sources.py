@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -36,6 +37,19 @@ def test_a_file_that_changes_is_never_served(tmp_path):
     np.arange(11).tofile(path)
     with pytest.raises(ValueError, match="changed while"):
         column[np.array([0])]
+
+
+@pytest.mark.parametrize("dtype", [object, str, bytes])
+def test_text_trains_and_is_measured(dtype):
+    x, y = np.array(["good film", "bad"] * 35, dtype), np.array([1, 0] * 35)
+    words = keras.layers.TextVectorization(output_mode="multi_hot", vocabulary=["good", "bad"])
+    model = keras.Sequential(
+        [keras.Input((), dtype="string"), words, keras.layers.Dense(1, "sigmoid")]
+    )
+    model.compile(keras.optimizers.Adam(0.3), "binary_crossentropy", metrics=["accuracy"])
+    data = ShardedDataset(x, y, shard_size=50)
+    history = fit(model, data, schedules.SelfPaced(steps=20), validation_data=data)
+    assert history["val_accuracy"][-1] == 1
 
 
 def test_sequences_are_padded_by_batch():
