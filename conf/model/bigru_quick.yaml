@@ -1,5 +1,5 @@
 # Each digit starts by rewriting the state. Under Adam, mastery then learns FizzBuzz sooner, but
-# decay leaves the plateau less often.
+# decay seems to leave the plateau less often.
 defaults:
   - bigru
 
