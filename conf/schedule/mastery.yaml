@@ -4,4 +4,4 @@ replay: 0.2
 patience: 20
 levels: 10
 probe: 128
-epoch_steps: 16
+epoch_steps: null # 16 at first, then longer

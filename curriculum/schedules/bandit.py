@@ -1,16 +1,16 @@
 """Spend time on the levels where the model is changing fastest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from curriculum import checks
-from curriculum.schedules.base import Learner, Lesson, Sampled
+from curriculum.schedules.base import Learner, Lesson, Stretching
 from curriculum.schedules.catalog import Catalog, blend, draw
 
 
 @dataclass
-class Bandit(Sampled):
+class Bandit(Stretching):
     """Favour the level of difficulty whose loss has the steepest slope, down or up.
 
     A rising loss is a level being forgotten, so it draws attention too.
@@ -30,7 +30,7 @@ class Bandit(Sampled):
     window: int = 10
     levels: int = 10
     probe: int = 32
-    epoch_steps: int | None = field(default=32, kw_only=True)
+    first_epoch_steps = 32
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,7 +63,7 @@ class Bandit(Sampled):
 
     def lesson(self, epoch: int, learner: Learner) -> Lesson:
         shares = self.shares()
-        indices = blend(self.catalog.rng("examples", epoch), self._pools, shares, self.epoch_size)
+        indices = blend(self.catalog.rng("examples", epoch), self._pools, shares, self.size(epoch))
         return Lesson(indices, logs={"level": int(shares.argmax())})
 
     def observe(self, epoch: int, learner: Learner) -> None:

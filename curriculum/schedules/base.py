@@ -2,10 +2,11 @@
 
 import copy
 import dataclasses
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from curriculum import checks
 from curriculum.schedules.catalog import Catalog
 
 DEFAULT_PASSES = 10
+STRETCH = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ def _plain(value: Any) -> Any:
 
 @dataclass(kw_only=True)
 class Sampled(Schedule):
-    """A schedule whose epochs all have the same size.
+    """A schedule that draws each epoch's examples, and so may choose the epoch's length.
 
     Args:
         epoch_steps: steps in an epoch. The default covers the largest shard.
@@ -112,12 +114,48 @@ class Sampled(Schedule):
 
     def start(self, catalog: Catalog) -> None:
         super().start(catalog)
-        self.stride = self.epoch_steps or catalog.steps(catalog.shard_sizes.max())
-        self.epoch_size = self.stride * catalog.batch_size
         self.total_steps = self.steps or catalog.budget or DEFAULT_PASSES * catalog.steps_per_pass
+        self.shard_steps = catalog.steps(catalog.shard_sizes.max())
+        self.stride = self.epoch_steps or self._default_stride()
+        self.epoch_size = self.stride * catalog.batch_size
+
+    def _default_stride(self) -> int:
+        return self.shard_steps
 
     def length(self) -> int:
         return math.ceil(self.total_steps / self.stride)
 
     def size(self, epoch: int) -> int:
         return self.epoch_size
+
+
+@dataclass(kw_only=True)
+class Stretching(Sampled):
+    """A schedule that needs feedback often at first, and less often as training goes on.
+
+    Unless `epoch_steps` fixes their length, epochs start at `first_epoch_steps` and grow to 5% of
+    the steps before them, up to the largest shard. Each one costs a probe and a validation.
+    """
+
+    first_epoch_steps: ClassVar[int]
+
+    def start(self, catalog: Catalog) -> None:
+        super().start(catalog)
+        self._starts = [0]
+
+    def _default_stride(self) -> int:
+        return self.first_epoch_steps
+
+    def length(self) -> int:
+        return next(e for e in itertools.count() if self._steps_before(e) >= self.total_steps)
+
+    def size(self, epoch: int) -> int:
+        return (self._steps_before(epoch + 1) - self._steps_before(epoch)) * self.catalog.batch_size
+
+    def _steps_before(self, epoch: int) -> int:
+        while len(self._starts) <= epoch:
+            done = self._starts[-1]
+            stretched = 0 if self.epoch_steps else min(int(done * STRETCH), self.shard_steps)
+            end = done + max(self.stride, stretched)
+            self._starts.append(self.steps if self.steps and done < self.steps < end else end)
+        return self._starts[epoch]

@@ -1,18 +1,18 @@
 """Open harder levels as easier ones are learned."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from curriculum import checks
-from curriculum.schedules.base import Learner, Lesson, Sampled
+from curriculum.schedules.base import Learner, Lesson, Stretching
 from curriculum.schedules.catalog import Catalog, blend, draw
 
 LEAST_PROGRESS = 0.01  # a smaller relative fall in loss counts as a stall
 
 
 @dataclass
-class Mastery(Sampled):
+class Mastery(Stretching):
     """Train on one level of difficulty until it is learned, or stalls; then on the next.
 
     Once the last level is passed, every example is equally likely.
@@ -20,7 +20,8 @@ class Mastery(Sampled):
     Args:
         threshold: accuracy on the level's training examples that passes it.
         replay: share of each epoch drawn from the earlier levels, each level alike.
-        patience: epochs without a fall in the level's loss that also pass it.
+        patience: epochs without a fall in the level's loss that also pass it. A stretched epoch
+            counts for as many of the first as it is long.
         levels: the most levels. More distinct difficulties than this are cut at quantiles.
         probe: examples measured after each epoch.
     """
@@ -30,7 +31,7 @@ class Mastery(Sampled):
     patience: int = 20
     levels: int = 10
     probe: int = 128
-    epoch_steps: int | None = field(default=16, kw_only=True)
+    first_epoch_steps = 16
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,7 +55,7 @@ class Mastery(Sampled):
             shares = np.append(np.full(level, self.replay / max(level, 1)), 1 - self.replay)
         rng = self.catalog.rng("examples", epoch)
         return Lesson(
-            blend(rng, self._pools[: level + 1], shares, self.epoch_size),
+            blend(rng, self._pools[: level + 1], shares, self.size(epoch)),
             stage=level,
             open_share=self._sizes[: level + 1].sum() / self.catalog.size,
             final=final,
@@ -73,7 +74,7 @@ class Mastery(Sampled):
         if best is None or loss < best - LEAST_PROGRESS * abs(best):
             state.update(best_loss=loss, stalled=0)
         else:
-            state["stalled"] += 1
+            state["stalled"] += self.size(epoch) / self.epoch_size
         if correct.mean() >= self.threshold or state["stalled"] >= self.patience:
             self._enter(level + 1)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from curriculum.schedules.base import Learner, Lesson, Sampled
 from curriculum.schedules.catalog import ORDERS, Catalog, draw, groups
 
 PACES = (*pacing.FAMILIES, "geometric", "root_p", "baby_step", "one_pass")
+SHORT_EPOCH_STEPS = 50
+EPOCHS_IN_A_PLAN = 100
 ROUNDING = 1e-9  # 0.55 * 1000 must open 550 examples, whichever way the float falls
 
 
@@ -40,7 +42,6 @@ class Paced(Sampled):
     period: int = 100
     power: float = 2.0
     buckets: int = 5
-    epoch_steps: int | None = field(default=50, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,6 +64,11 @@ class Paced(Sampled):
             for members in groups(catalog.classes()[self._ranked]):
                 place_in_class[members] = np.arange(len(members)) / len(members)
             self._ranked = self._ranked[np.argsort(place_in_class, kind="stable")]
+
+    def _default_stride(self) -> int:
+        if self.pace == "geometric":  # it moves by `period`, however long the plan is
+            return SHORT_EPOCH_STEPS
+        return max(SHORT_EPOCH_STEPS, min(self.total_steps // EPOCHS_IN_A_PLAN, self.shard_steps))
 
     def share(self, step: int) -> float:
         """The share of the examples that is open at `step`."""

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from curriculum.schedules import Bandit, Mastery, SelfPaced, TwoSet
 from tests.support import catalog, lessons
@@ -35,6 +37,31 @@ def test_mastery_advances_on_a_stall_but_not_while_improving():
 
     assert stages(lambda *_: 1.0) == [0, 0, 0, 1, 1, 1, 2]
     assert stages(lambda _, calls: 20.0 - calls) == [0] * 7
+
+
+def epoch_lengths(schedule, shard_size=400):
+    data = catalog(900, shard_size, batch_size=10, difficulty=np.repeat(LEVEL, 3))
+    return [len(each.indices) // 10 for each in lessons(schedule, data)]
+
+
+def test_epochs_stretch_up_to_a_shard_unless_their_length_is_given():
+    assert epoch_lengths(Mastery(steps=470), 200) == [*[16] * 22, 17, 18, 19, 20, 20, 20, 4]
+    assert epoch_lengths(Bandit(steps=860)) == [*[32] * 21, 33, 35, 37, 38, 40, 5]
+    assert epoch_lengths(Mastery(steps=480, epoch_steps=16)) == [16] * 30
+    assert epoch_lengths(Mastery(steps=480), shard_size=50) == [16] * 30
+
+
+@given(st.sampled_from([Mastery, Bandit]), st.integers(1, 3000), st.integers(1, 900))
+def test_a_stretching_plan_lasts_exactly_its_steps(kind, steps, shard_size):
+    assert sum(epoch_lengths(kind(steps=steps), shard_size)) == steps
+
+
+def test_a_stall_lasts_as_many_steps_however_long_the_epochs_are():
+    data = catalog(3000, 3000, batch_size=10, difficulty=np.repeat(LEVEL, 10))
+    plan = lessons(Mastery(patience=20), data, 60, Scripted(lambda *_: 1.0))
+    for level in range(3):
+        _, *stalled = (len(each.indices) // 10 for each in plan if each.stage == level)
+        assert sum(stalled[:-1]) < 20 * 16 <= sum(stalled)
 
 
 def test_many_difficulties_become_quantiles():

@@ -73,3 +73,17 @@ def test_balanced_opens_the_same_share_of_each_class():
 def test_no_difficulty_is_a_clear_error():
     with pytest.raises(ValueError, match="needs each example's difficulty"):
         Paced().start(catalog())
+
+
+@pytest.mark.parametrize(
+    ("settings", "epoch_steps"),
+    [
+        ({"steps": 1000}, 50),
+        ({"steps": 8000}, 80),
+        ({"steps": 90_000}, 100),
+        ({"steps": 90_000, "pace": "geometric"}, 50),
+    ],
+)
+def test_an_epoch_is_a_hundredth_of_a_long_plan_up_to_a_shard(settings, epoch_steps):
+    (first,) = lessons(Paced(order="random", **settings), catalog(1000, 400, batch_size=4), 1)
+    assert len(first.indices) == 4 * epoch_steps

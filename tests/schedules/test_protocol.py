@@ -17,6 +17,7 @@ MAKERS = [
     lambda: s.Decay([3, 2], replay=0.3, order="easy_first"),
     lambda: s.Mastery(patience=1, epoch_steps=2),
     lambda: s.Paced(balanced=True, epoch_steps=2),
+    lambda: s.Mastery(patience=2, steps=40),
     lambda: s.TwoSet(),
     lambda: s.Bandit(epoch_steps=2),
     *(lambda m=m: s.SelfPaced(m, per_class=True) for m in ("hard", "linear", "superloss")),
