@@ -11,3 +11,9 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(params=["memory", "stream"])
+def either_feed(request, monkeypatch):
+    if request.param == "stream":
+        monkeypatch.setattr("curriculum.data.feed.FIRST_CHUNK_BYTES", 1)

@@ -1,6 +1,7 @@
 """A lesson, cut into the batches that Keras trains on."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ class LessonBatches(keras.utils.PyDataset):
         return -(-len(self._indices) // self.layout.batch_size)
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
-        return map_leaves(lambda array: array[0], self._read(index, index + 1))
+        return map_leaves(lambda array: array[0], self.read(index, index + 1))
 
     @property
     def is_small(self) -> bool:
@@ -58,18 +59,18 @@ class LessonBatches(keras.utils.PyDataset):
         size = self.examples.row_bytes * len(self._indices)
         return size <= FIRST_CHUNK_BYTES and not self.examples.ragged
 
-    def chunks(self) -> Iterator[tuple[Any, ...]]:
-        """Runs of batches, each stacked as (batches, rows, ...), to spare a call for each."""
+    def spans(self) -> list[tuple[int, int]]:
+        """Runs of batches that can be read as one chunk, to spare a call for each."""
         batch_bytes = self.examples.row_bytes * self.layout.batch_size
         whole = len(self._indices) // self.layout.batch_size
-        start = 0
-        while start < len(self):
+        cuts = [0]
+        while (start := cuts[-1]) < len(self):
             room = (CHUNK_BYTES if start else FIRST_CHUNK_BYTES) // batch_bytes
-            stop = start + 1 if self.examples.ragged else max(start + 1, min(start + room, whole))
-            yield self._read(start, stop)
-            start = stop
+            cuts.append(max(start + 1, 0 if self.examples.ragged else min(start + room, whole)))
+        return list(itertools.pairwise(cuts))
 
-    def _read(self, start: int, stop: int) -> tuple[Any, ...]:
+    def read(self, start: int, stop: int) -> tuple[Any, ...]:
+        """Batches `start` up to `stop`, stacked as (batches, rows, ...)."""
         layout = self.layout
         end = min(stop * layout.batch_size, len(self._indices))
         places = np.arange(start * layout.batch_size, end).reshape(stop - start, -1)

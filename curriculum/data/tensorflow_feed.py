@@ -1,9 +1,11 @@
 """Hands TensorFlow many batches a call: one Python call a batch costs more than a small step."""
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from curriculum.data.columns import map_leaves
@@ -15,24 +17,22 @@ class TensorFlowFeed:
 
     def __init__(self, strategy: Any = None) -> None:
         self._strategy = strategy
-        self._streams: dict[str, Any] = {}
+        self._built: dict[str, Any] = {}
         self._chunks: Iterator[Any] = iter(())
-        self._waiting: Any = None
+        self._waiting: Any = ()
         self._failure: Exception | None = None
 
     def load(self, batches: LessonBatches) -> None:
-        chunks = batches.chunks()
+        spans = batches.spans()
+        chunks = itertools.starmap(batches.read, spans)
         first = next(chunks)
         signature = _signature(first, batches.examples.ragged_parts)
-        key = repr(signature)
-        if key not in self._streams:
-            self._streams[key] = self._stream(signature)
-        self._waiting = self._streams[key]
         if batches.is_small and self._strategy is None:
-            # Opening a stream takes as long as a hundred steps of a small model.
-            self._waiting = _from_memory([first, *chunks], self._waiting.element_spec)
+            # Opening a stream takes as long as dozens of steps of a small model.
+            self._waiting = self._once(_memory_opener, signature, len(spans))(first, *chunks)
         else:
             self._chunks = self._guarded(first, chunks)
+            self._waiting = self._once(self._stream, signature, len(spans))
 
     def raise_failure(self) -> None:
         """Raise the error that ended an epoch early. TensorFlow would bury it in one of its own."""
@@ -41,8 +41,14 @@ class TensorFlowFeed:
 
     def __iter__(self) -> Any:
         # Keras opens one more iterator after each epoch and never reads it.
-        dataset, self._waiting = self._waiting, None
-        return iter(()) if dataset is None else iter(dataset)
+        batches, self._waiting = self._waiting, ()
+        return iter(batches)
+
+    def _once(self, build: Callable[..., Any], *arguments: Any) -> Any:
+        key = repr((build.__name__, arguments))
+        if key not in self._built:
+            self._built[key] = build(*arguments)
+        return self._built[key]
 
     def _guarded(self, first: Any, rest: Iterator[Any]) -> Iterator[Any]:
         yield first
@@ -50,9 +56,25 @@ class TensorFlowFeed:
             yield from rest
         except Exception as error:
             self._failure = error
+            yield from itertools.repeat(map_leaves(lambda array: array[:0], first))
 
-    def _stream(self, signature: Any) -> Any:
-        chunks = tf.data.Dataset.from_generator(lambda: self._chunks, output_signature=signature)
+    def _stream(self, signature: Any, count: int) -> Any:
+        """`from_generator` would do, but takes three times as long to open and close."""
+        dtypes = [spec.dtype for spec in tf.nest.flatten(signature)]
+
+        def next_arrays() -> list[np.ndarray]:
+            pairs = zip(tf.nest.flatten(next(self._chunks)), dtypes, strict=True)
+            return [np.asarray(array, dtype.as_numpy_dtype) for array, dtype in pairs]
+
+        @tf.autograph.experimental.do_not_convert
+        def next_chunk(_: Any) -> Any:
+            tensors = tf.nest.flatten(tf.numpy_function(next_arrays, [], dtypes))
+            chunk = tf.nest.pack_sequence_as(signature, tensors)
+            return map_leaves(
+                lambda part, spec: tf.ensure_shape(part, spec.shape), chunk, signature
+            )
+
+        chunks = tf.data.Dataset.range(count).map(next_chunk)
         dataset = _quick_to_open(chunks.prefetch(2).unbatch())
         if self._strategy is None:
             return dataset
@@ -71,11 +93,14 @@ def _signature(chunk: Any, ragged_parts: Any) -> Any:
     return map_leaves(spec, chunk, (x_ragged, y_ragged, weight_ragged)[: len(chunk)])
 
 
-def _from_memory(chunks: list[Any], batch_spec: Any) -> Any:
-    """`batch_spec` is the stream's, so that the step is traced once for both."""
-    parts = map(tf.data.Dataset.from_tensor_slices, chunks)
-    joined = tf.data.experimental.to_variant(functools.reduce(tf.data.Dataset.concatenate, parts))
-    return _quick_to_open(tf.data.experimental.from_variant(joined, batch_spec))
+def _memory_opener(signature: Any, count: int) -> Any:
+    """From `count` chunks to an iterator over their batches, in one call to TensorFlow."""
+
+    def open_chunks(*chunks: Any) -> Any:
+        parts = map(tf.data.Dataset.from_tensor_slices, chunks)
+        return iter(_quick_to_open(functools.reduce(tf.data.Dataset.concatenate, parts)))
+
+    return tf.function(open_chunks, input_signature=[signature] * count, autograph=False)
 
 
 def _quick_to_open(dataset: Any) -> Any:

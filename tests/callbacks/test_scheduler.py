@@ -120,6 +120,7 @@ def test_weights_and_padding_give_what_plain_fit_does(weighting, pad):
     assert weights_of(ours) == pytest.approx(weights_of(plain), abs=1e-6)
 
 
+@pytest.mark.usefixtures("either_feed")
 @pytest.mark.parametrize("form", [tuple, list, lambda pair: dict(zip("ab", pair, strict=True))])
 def test_several_inputs_and_outputs_under_an_adaptive_schedule(form):
     x, y = blobs(40)

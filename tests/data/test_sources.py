@@ -39,6 +39,7 @@ def test_a_file_that_changes_is_never_served(tmp_path):
         column[np.array([0])]
 
 
+@pytest.mark.usefixtures("either_feed")
 @pytest.mark.parametrize("dtype", [object, str, bytes])
 def test_text_trains_and_is_measured(dtype):
     x, y = np.array(["good film", "bad"] * 35, dtype), np.array([1, 0] * 35)
