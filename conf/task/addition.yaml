@@ -10,7 +10,7 @@ task:
   per_level: 200000
   validation_size: 5000
   test_size: 10000
-  shard_size: 5000
+  shard_size: 20000
 
 batch_size: 128
 passes: 5

@@ -13,6 +13,6 @@ task:
   kind: auto # classes, regression
   scale: true
   shards: auto # files, shuffled
-  shard_size: 5000
+  shard_size: 10000
   decimal: null # '.' or ',', if a CSV leaves it in doubt
   image_size: null # [height, width]

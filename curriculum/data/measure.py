@@ -1,39 +1,47 @@
 """Examining a compiled model: its layers, and its loss and correctness on single examples."""
 
+import itertools
 import math
 import threading
-from collections.abc import Iterator
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
-from curriculum.data.columns import map_leaves
+from curriculum.data.columns import leaves, map_leaves
 from curriculum.data.examples import Examples
 
 SMALL_BATCH = 128
-LARGE_BATCH_BYTES = 1 << 20
-LARGEST_BATCH = 16_384
-BATCHES_PER_JUDGEMENT = 32
-WEIGHT_ROWS_A_CALL = 1 << 27  # rows times weights: about as much work as a call's overhead
+LARGE_BATCH_BYTES = 4 << 20
+LARGEST_BATCH = 10_240
+PIECE_VALUES = 1 << 18
+WEIGHT_ROWS_A_CALL = 1 << 28  # rows times weights: enough work to hide a call's overhead
 
 
-def predictions(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[tuple[Any, Any]]:
-    """(targets, predictions) for `rows`, in pieces."""
+class Batch(NamedTuple):
+    x: Any
+    y: Any
+    rows: int  # any others repeat these, so that every batch has one size
+
+
+def batches(model: Any, examples: Examples, rows: np.ndarray) -> Iterator[Batch]:
     size = _batch_size(model, examples, len(rows))
-    stride = size if examples.ragged else size * max(1, BATCHES_PER_JUDGEMENT * SMALL_BATCH // size)
-    for start in range(0, len(rows), stride):
-        wanted, pieces = rows[start : start + stride], []
-        for first in range(0, len(wanted), size):
-            part = wanted[first : first + size]
-            x, y, _ = examples.take(np.resize(part, size))
-            # Under tf.distribute each replica answers for the whole batch; keep the chief's answer.
-            both = (y, _as_tuples(_predict(model, x, size)))
-            pieces.append(map_leaves(itemgetter(slice(len(part))), both))
-        yield map_leaves(lambda *arrays: np.concatenate(arrays), *pieces)
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        x, y, _ = examples.take(np.resize(part, size))
+        yield Batch(x, y, len(part))
+
+
+def predictions(model: Any, given: Iterable[Batch]) -> Iterator[tuple[Any, Any]]:
+    """(targets, predictions), in pieces that join as many batches as are small and alike."""
+    answered = (_answer(model, batch) for batch in given)
+    for _, alike in itertools.groupby(answered, _row_shapes):
+        while first := next(alike, None):
+            more = itertools.islice(alike, PIECE_VALUES // sum(a.size for a in leaves(first)))
+            yield map_leaves(lambda *arrays: np.concatenate(arrays), first, *more)
 
 
 def compile_meanwhile(model: Any, examples: Examples) -> None:
@@ -51,8 +59,8 @@ def measure(model: Any, examples: Examples, rows: np.ndarray) -> tuple[np.ndarra
 
     Outputs that are not classes cannot be right or wrong; with only those, the second is NaN.
     """
-    judged = [judge(model, y, predicted) for y, predicted in predictions(model, examples, rows)]
-    losses, correct = zip(*judged, strict=True)
+    pieces = predictions(model, batches(model, examples, rows))
+    losses, correct = zip(*(judge(model, *piece) for piece in pieces), strict=True)
     return np.concatenate(losses), np.concatenate(correct)
 
 
@@ -101,14 +109,13 @@ def all_layers(model: Any) -> Iterator[Any]:
 
 
 def _batch_size(model: Any, examples: Examples, count: int) -> int:
-    """One of three sizes, as each new size is compiled anew."""
+    """One of two sizes, as each new size is compiled anew."""
     if count < 8 * SMALL_BATCH or examples.ragged:
         return SMALL_BATCH
-    size = min(LARGE_BATCH_BYTES // examples.row_bytes, LARGEST_BATCH)
-    if count < 8 * size:  # filling up the last batch would waste much of a large model's time
-        weights = sum(math.prod(weight.shape) for weight in model.weights)
-        size = min(size, WEIGHT_ROWS_A_CALL // max(1, weights))
-    return max(1, size // SMALL_BATCH) * SMALL_BATCH
+    weights = max(1, sum(math.prod(weight.shape) for weight in model.weights))
+    rows = min(LARGE_BATCH_BYTES // examples.row_bytes, WEIGHT_ROWS_A_CALL // weights)
+    size = min(rows, LARGEST_BATCH) // SMALL_BATCH * SMALL_BATCH
+    return size if size >= 4 * SMALL_BATCH else SMALL_BATCH
 
 
 def _right(loss: Any, truth: np.ndarray, output: np.ndarray) -> np.ndarray | None:
@@ -123,11 +130,16 @@ def _right(loss: Any, truth: np.ndarray, output: np.ndarray) -> np.ndarray | Non
     return None
 
 
-def _predict(model: Any, x: Any, rows: int) -> Any:
+def _answer(model: Any, batch: Batch) -> tuple[Any, Any]:
     if keras.backend.backend() == "jax" and model.steps_per_execution > 1:
-        return model.predict(x, rows, verbose=0)  # `predict_on_batch` takes x for several batches
-    return model.predict_on_batch(x)
+        # `predict_on_batch` would take x for several batches.
+        predicted = model.predict(batch.x, len(leaves(batch.x)[0]), verbose=0)
+    else:
+        predicted = model.predict_on_batch(batch.x)
+    both = (batch.y, tuple(predicted) if isinstance(predicted, list) else predicted)
+    # Under tf.distribute each replica answers for the whole batch; keep the chief's answer.
+    return map_leaves(lambda array: array[: batch.rows], both)
 
 
-def _as_tuples(predicted: Any) -> Any:
-    return tuple(predicted) if isinstance(predicted, list) else predicted
+def _row_shapes(tree: Any) -> list[tuple[int, ...]]:
+    return [array.shape[1:] for array in leaves(tree)]

@@ -13,7 +13,7 @@ from curriculum import Checkpoint, EpochScheduler, ShardedDataset
 from curriculum.callbacks import Diverged, FreshStart, KeepBest, StopOnNaN
 from curriculum.checks import CurriculumError, Resumable
 from curriculum.data.distribution import PEER_TIMEOUT_SECONDS
-from curriculum.data.measure import predictions
+from curriculum.data.measure import batches, predictions
 from curriculum.runs import dashboard, difficulty, modelling, summary
 from curriculum.runs.command import instantiate
 from curriculum.runs.folder import RunFolder
@@ -158,8 +158,8 @@ class Training:
         splits, scores = self.setup.splits, dict(known)
         for prefix, examples in (("val", splits.validation), ("test", splits.test)):
             if f"{prefix}_loss" not in scores:
-                marks = mark(model, splits.problem, examples, np.arange(len(examples)))
-                scores |= marks.summary(splits.problem, prefix)
+                every = batches(model, examples, np.arange(len(examples)))
+                scores |= mark(model, splits.problem, every).summary(splits.problem, prefix)
         return scores
 
     def _samples(self, model: Any) -> str:
@@ -167,7 +167,7 @@ class Training:
         if splits.codec is None:
             return ""
         rows = np.arange(min(SAMPLES, len(splits.test)))
-        y, outputs = next(predictions(model, splits.test, rows))
+        y, outputs = next(predictions(model, batches(model, splits.test, rows)))
         names = list(splits.test_names[:SAMPLES]) or [f"test example {row + 1}" for row in rows]
         exact = splits.problem.kind != "regression"
         return summary.samples(names, splits.codec.truths(y), splits.codec.answers(outputs), exact)

@@ -1,19 +1,21 @@
 """Scoring a model on held-out examples, and stopping when it reaches the target."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from curriculum.data import measure
-from curriculum.data.examples import Examples
 from curriculum.schedules.catalog import groups, level_edges
 from curriculum.tasks import Problem, Splits
 
 MOST_LEVELS = 10
 LEAST_PER_LEVEL = 16
+MOST_BYTES_KEPT = 64 << 20
 
 
 @dataclass
@@ -46,9 +48,9 @@ class Marks:
         return {f"{prefix}_{k}": float(np.average(v, weights=weights)) for k, v in each.items()}
 
 
-def mark(model: Any, problem: Problem, examples: Examples, rows: np.ndarray) -> Marks:
+def mark(model: Any, problem: Problem, batches: Iterable[measure.Batch]) -> Marks:
     pieces = []
-    for y, output in measure.predictions(model, examples, rows):
+    for y, output in measure.predictions(model, batches):
         detail = (output > 0.5) == (y > 0.5) if problem.output_names else y.reshape(len(y), -1)
         pieces.append((*measure.judge(model, y, output), detail))
     return Marks(*map(np.concatenate, zip(*pieces, strict=True)))
@@ -74,10 +76,11 @@ class Validation(keras.callbacks.Callback):
         # Rare levels get rows beyond the sample, which count only towards their own accuracy.
         wanted = [rows[:LEAST_PER_LEVEL] for rows in self._levels.values()]
         rare = np.concatenate([np.empty(0, int), *wanted])
+        total = self._sample  # the sample makes room for them, as one row more is one batch more
+        sizes = range(total, total // 2, -1)
+        self._sample = next((n for n in sizes if n + np.sum(rare >= n) <= total), total)
         self._extra = rare[rare >= self._sample]
-        if len(self._extra) < self._sample // 2:
-            self._sample -= len(self._extra)  # keeps the total a whole number of batches
-            self._extra = rare[rare >= self._sample]
+        self._kept: list[measure.Batch] = []
         self._hardest = np.empty(0, int)
         self.whole: dict[str, float] = {}  # the last epoch's scores, if they cover every example
 
@@ -88,7 +91,7 @@ class Validation(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         size = len(self._order)
         places = np.concatenate([np.arange(self._sample), self._extra])
-        first = self._mark(places)
+        first = mark(self.model, self._problem, self._each_epochs_batches(places))
         correct = np.full(size, np.nan)
         correct[places] = first.correct
         marks, weights = first[: self._sample], None
@@ -117,7 +120,8 @@ class Validation(keras.callbacks.Callback):
         queue = np.concatenate([np.arange(sample), hardest, rest])
         while len(marks) < size and self._within_reach(marks):
             more = math.ceil(len(marks) / 2 / measure.SMALL_BATCH) * measure.SMALL_BATCH
-            marks += self._mark(queue[len(marks) : len(marks) + more])
+            places = queue[len(marks) : len(marks) + more]
+            marks += mark(self.model, self._problem, self._batches(places))
         # The hardest were chosen, so they stand only for themselves; the others stand for the rest.
         weights = np.full(len(marks), (size - len(hardest)) / (len(marks) - len(hardest)))
         weights[sample : sample + len(hardest)] = 1
@@ -125,8 +129,17 @@ class Validation(keras.callbacks.Callback):
         self._hardest = queue[sample:][by_loss[: measure.SMALL_BATCH]]
         return queue[: len(marks)], marks, weights
 
-    def _mark(self, places: np.ndarray) -> Marks:
-        return mark(self.model, self._problem, self._examples, self._order[places])
+    def _batches(self, places: np.ndarray) -> Iterator[measure.Batch]:
+        return measure.batches(self.model, self._examples, self._order[places])
+
+    def _each_epochs_batches(self, places: np.ndarray) -> Iterable[measure.Batch]:
+        """Read once and kept as tensors, unless they are large."""
+        batches, examples = self._batches(places), self._examples
+        if examples.ragged or examples.row_bytes * len(places) > MOST_BYTES_KEPT:
+            return batches
+        if not self._kept:
+            self._kept = [each._replace(x=tf.convert_to_tensor(each.x)) for each in batches]
+        return self._kept
 
     def _within_reach(self, marks: Marks) -> bool:
         size, wrong = len(self._order), len(marks) - marks.correct.sum()

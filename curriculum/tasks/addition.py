@@ -54,7 +54,7 @@ class Addition:
     per_level: int = 200_000
     validation_size: int = 5_000
     test_size: int = 10_000
-    shard_size: int = 5_000
+    shard_size: int = 20_000
 
     def __post_init__(self) -> None:
         checks.integer("digits", self.digits, 1, 9)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from curriculum.data.examples import Examples
-from curriculum.data.measure import compile_meanwhile, measure
+from curriculum.data.measure import batches, compile_meanwhile, measure, predictions
 from tests.keras_support import blobs, classifier
 
 
@@ -16,6 +16,14 @@ def test_a_small_model_is_measured_in_few_calls(monkeypatch, count, calls):
     assert losses == pytest.approx(-np.log(outputs[np.arange(count), y]), abs=1e-5)
     assert correct.tolist() == (outputs.argmax(axis=1) == y).tolist()
     assert len(made) == calls
+
+
+def test_predictions_come_in_order_in_pieces_of_bounded_size(monkeypatch):
+    monkeypatch.setattr("curriculum.data.measure.PIECE_VALUES", 500)
+    model, (x, y) = classifier(), blobs(600)
+    pieces = list(predictions(model, batches(model, Examples(x, y), np.arange(600))))
+    assert [len(outputs) for _, outputs in pieces] == [256, 256, 88]
+    assert np.concatenate([targets for targets, _ in pieces]).tolist() == y.tolist()
 
 
 def test_what_is_compiled_meanwhile_is_what_measuring_uses():

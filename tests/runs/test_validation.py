@@ -23,7 +23,7 @@ class WrongOn:
         }
 
     def predict_on_batch(self, batch):
-        return np.array([self.answers[row.tobytes()] for row in batch])
+        return np.array([self.answers[row.tobytes()] for row in np.asarray(batch)])
 
 
 def validate(validation, wrong):
@@ -57,3 +57,18 @@ def test_known_mistakes_are_read_first_and_counted_once_also_after_a_resume():
     logs = validate(after, read_last)
     assert logs["val_examples"] <= 256
     assert logs["val_accuracy"] == pytest.approx(0.997)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_levels_are_scored_without_another_batch(monkeypatch, seed):
+    splits, batches = setup.prepare(compose(f"seed={seed}")).splits, []
+    model, validation, logs = WrongOn(()), Validation(splits, 256, None), {}
+    monkeypatch.setattr(
+        model, "predict_on_batch", lambda x: batches.append(x) or np.zeros((128, 3))
+    )
+    validation.set_model(model)
+    validation.on_epoch_end(0, logs)
+    assert len(batches) == 2
+    by_level = [score for name, score in logs.items() if "level" in name]
+    assert len(by_level) == len(set(splits.validation.difficulty))
+    assert np.isfinite(by_level).all()

@@ -168,5 +168,5 @@ def test_files_are_the_shards_unless_they_are_sorted_by_label(tmp_path):
     assert small <= 10 < large
     for name, label in (("part2.csv", "a"), ("part10.csv", "b")):
         write(tmp_path / name, [[*row[:3], label] for row in ROWS])
-    assert load(tmp_path).shard_size == 5000
+    assert load(tmp_path).shard_size == 10_000
     assert load(tmp_path, shards="files").shard_size == [28, 28]

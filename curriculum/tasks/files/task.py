@@ -40,7 +40,7 @@ class Files:
     kind: str = "auto"
     scale: bool = True
     shards: str = "auto"
-    shard_size: int = 5000
+    shard_size: int = 10_000
     decimal: str | None = None
     image_size: Sequence[int] | None = None
 
