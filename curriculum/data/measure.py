@@ -39,9 +39,7 @@ def predictions(model: Any, given: Iterable[Batch]) -> Iterator[tuple[Any, Any]]
     """(targets, predictions), in pieces that join as many batches as are small and alike."""
     answered = (_answer(model, batch) for batch in given)
     for _, alike in itertools.groupby(answered, _row_shapes):
-        while first := next(alike, None):
-            more = itertools.islice(alike, PIECE_VALUES // sum(a.size for a in leaves(first)))
-            yield map_leaves(lambda *arrays: np.concatenate(arrays), first, *more)
+        yield from _joined(alike)
 
 
 def compile_meanwhile(model: Any, examples: Examples) -> None:
@@ -139,6 +137,12 @@ def _answer(model: Any, batch: Batch) -> tuple[Any, Any]:
     both = (batch.y, tuple(predicted) if isinstance(predicted, list) else predicted)
     # Under tf.distribute each replica answers for the whole batch; keep the chief's answer.
     return map_leaves(lambda array: array[: batch.rows], both)
+
+
+def _joined(answers: Iterator[Any]) -> Iterator[Any]:
+    for first in answers:
+        more = itertools.islice(answers, PIECE_VALUES // sum(a.size for a in leaves(first)))
+        yield map_leaves(lambda *arrays: np.concatenate(arrays), first, *more)
 
 
 def _row_shapes(tree: Any) -> list[tuple[int, ...]]:
