@@ -1,11 +1,13 @@
 """A sweep's job runs in a process of its own: it inherits no state, and leaves no memory behind."""
 
 import contextlib
+import functools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +20,7 @@ from curriculum.runs.folder import RunFolder
 from curriculum.terminal import BAD_INPUT, INTERRUPTED, exit_on_error, say
 
 TERMINATED = 128 + signal.SIGTERM
+SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class JobFailed(CurriculumError):
@@ -29,6 +32,8 @@ def run_job(
 ) -> dict[str, Any]:
     """Train, resume or skip one job, according to what its folder holds."""
     folder, config, label = RunFolder(path), job.with_absolute_paths(config), path.name
+    if "n_jobs" in launcher and (sweep := multiprocessing.parent_process()):
+        _end_with(sweep.pid)
     try:
         setup.check(config)
         if config["dry_run"]:
@@ -52,6 +57,18 @@ def run_job(
             )
         raise JobFailed(f"Not every job succeeded; the first to fail was {label}.")
     return folder.read_result()
+
+
+@functools.cache
+def _end_with(parent: int) -> None:
+    """A joblib worker would outlive a killed sweep, and go on to the jobs that it has queued."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+        os._exit(TERMINATED)  # its job notices, saves and stops
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _share_of_cores(launcher: Mapping[str, Any]) -> int | None:

@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from functools import partial
 
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -58,6 +59,18 @@ def test_an_interrupted_sweep_skips_and_resumes(tmp_path):
     assert result(job)["status"] == "interrupted"
     assert run("train", *sweep, cwd=tmp_path).stdout.count("already finished") == 1
     assert (result(job)["status"], result(job)["steps"]) == ("completed", 900)
+
+
+def test_no_job_outlives_a_killed_parallel_sweep(tmp_path):
+    side_by_side = ["-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", "hydra.sweep.dir=s"]
+    jobs = [*SMALL, "checkpoint_seconds=0", "max_steps=50000", "seed=0,1,2,3"]
+    process = start("train", *side_by_side, *jobs, cwd=tmp_path)
+    for seed in (0, 1):
+        wait_for(partial(tmp_path.glob, f"s/*seed={seed}*/checkpoints/step*"), process)
+    process.terminate()
+    finish(process, -signal.SIGTERM)  # which waits for every process that holds its output
+    statuses = [result(path.parent)["status"] for path in tmp_path.glob("s/*/result.json")]
+    assert statuses == ["interrupted"] * 2
 
 
 def test_a_preempted_job_resumes_by_itself(tmp_path):
