@@ -1,7 +1,6 @@
 """What scheduling costs: against plain `fit`, and in planning a huge epoch."""
 
 import time
-from collections import defaultdict
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,13 +9,12 @@ import keras
 import numpy as np
 
 from curriculum import EpochScheduler, ShardedDataset, schedules
-from curriculum.data.measure import measure
 from curriculum.runs import engine
 from curriculum.schedules.plan import checked_lesson
+from experiments.clocks import Stopwatch
 from experiments.common import run_parts
 
 RNG = np.random.default_rng(0)
-SPENT: dict[str, float] = defaultdict(float)
 
 
 def network(features: int, widths: list[int], **options: Any) -> Any:
@@ -58,13 +56,6 @@ def fit(home: Path) -> None:
         print(f"{name}: {median(ratios[1:]):.2f}x the time of plain fit")
 
 
-def clocked_measure(*arguments: Any) -> Any:
-    began = time.perf_counter()
-    measured = measure(*arguments)
-    SPENT["model"] += time.perf_counter() - began
-    return measured
-
-
 def planning(home: Path, size: int = 10_000_000) -> None:
     x, y = RNG.random((size, 8), np.float32), RNG.integers(2, size=size)
     data = ShardedDataset(x, y, difficulty=RNG.random(size))
@@ -83,16 +74,17 @@ def planning(home: Path, size: int = 10_000_000) -> None:
         *(schedules.SelfPaced(mode, warmup=0) for mode in ("hard", "linear", "superloss")),
     ):
         began = time.perf_counter()
-        scheduler = EpochScheduler(data, schedule, measure=clocked_measure)
+        scheduler = EpochScheduler(data, schedule)
         once = time.perf_counter() - began
         scheduler.set_model(model)
         scheduler.measure(np.arange(200_000))  # compiles
-        SPENT.clear()
-        each = seconds(checked_lesson, scheduler.schedule, 0, scheduler) - SPENT["model"]
+        watch = Stopwatch()
+        watch.time(scheduler, "measure", "model")
+        each = seconds(checked_lesson, scheduler.schedule, 0, scheduler) - watch.spent["model"]
         name = f"{type(schedule).__name__} {getattr(schedule, 'mode', '')}".strip()
         print(f"  {name}: {each:.2f} s ({each / epoch:.1%}), after {once:.1f} s once")
-        if SPENT["model"]:
-            print(f"    and {SPENT['model'] / epoch:.1%} for the model to measure the examples")
+        if measuring := watch.spent["model"]:
+            print(f"    and {measuring / epoch:.1%} for the model to measure the examples")
 
 
 if __name__ == "__main__":

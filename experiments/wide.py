@@ -22,11 +22,13 @@ def clock(home: Path, overrides: str) -> None:
         env=os.environ | {"XDG_CACHE_HOME": str(scratch)},
     ).seconds
     result, spent = folder.read_result(), json.loads(clocks.read_text())
+    measuring = spent.pop("measuring", 0)  # a part of EpochScheduler's time
     fit, total = result["train_seconds"], sum(spent.values())
     parts = [f"{name} {cost / fit:.1%}" for name, cost in spent.items() if cost > fit / 200]
     print(
         f"{overrides}\n  {result['steps']:,} steps; callbacks take {total / process:.1%} of the "
-        f"process's {process:.1f} s, {total / fit:.1%} of fit's {fit:.1f} s: {', '.join(parts)}",
+        f"process's {process:.1f} s, {total / fit:.1%} of fit's {fit:.1f} s: {', '.join(parts)}"
+        f"\n  the schedule's measuring of the model is {measuring / process:.1%} of the process",
         flush=True,
     )
 
@@ -43,25 +45,31 @@ def recipes(home: Path) -> None:
 
 
 def fizzbuzz(home: Path) -> None:
-    each_schedule(home, "max_steps=1500")
+    each_schedule(home, "max_steps=3000")
 
 
 def addition(home: Path) -> None:
-    each_schedule(home, "task=addition max_steps=5000")
+    each_schedule(home, "task=addition")
+
+
+def ink(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """A difficulty that takes no time, which would count for the process and lower the share."""
+    return x.mean(axis=(1, 2, 3))
 
 
 def fashion(home: Path) -> None:
-    each_schedule(home, "task=fashion_mnist difficulty=learned_epoch max_steps=3000")
+    difficulty = "difficulty=function difficulty.function=experiments.wide.ink"
+    each_schedule(home, f"task=fashion_mnist {difficulty}")
 
 
 def tables(home: Path) -> None:
-    for rows, steps in ((1000, 2000), (200_000, 20_000)):
+    for rows in (1000, 200_000):
         x = np.random.default_rng(0).normal(size=(rows, 20))
         table = np.column_stack([x, abs(x[:, 0]), x[:, 0] * x[:, 1] > 0])
         names = [*(f"x{number}" for number in range(20)), "hard", "y"]
         np.savetxt(home / f"{rows}.csv", table, "%.4g", ",", header=",".join(names), comments="")
         columns = "task.label=y task.difficulty=hard"
-        each_schedule(home, f"task=files task.path={home}/{rows}.csv {columns} max_steps={steps}")
+        each_schedule(home, f"task=files task.path={home}/{rows}.csv {columns}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,8 @@ from keras import layers, ops
 from curriculum.checks import CurriculumError
 from curriculum.data import keras_internals
 from curriculum.data.columns import leaves
-from curriculum.data.measure import all_layers, compile_meanwhile
+from curriculum.data.forward import compile_meanwhile
+from curriculum.data.measure import all_layers
 from curriculum.models.fused_gru import FusedBiGru, fuse, uses_cudnn
 from curriculum.runs.command import instantiate
 from curriculum.tasks import Problem, Splits

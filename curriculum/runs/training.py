@@ -13,7 +13,7 @@ from curriculum import Checkpoint, EpochScheduler, ShardedDataset
 from curriculum.callbacks import Diverged, FreshStart, KeepBest, StopOnNaN
 from curriculum.checks import CurriculumError, Resumable
 from curriculum.data.distribution import PEER_TIMEOUT_SECONDS
-from curriculum.data.measure import batches, predictions
+from curriculum.data.forward import batches, predictions
 from curriculum.runs import dashboard, difficulty, modelling, summary
 from curriculum.runs.command import instantiate
 from curriculum.runs.folder import RunFolder

@@ -9,7 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from curriculum.data import measure
+from curriculum.data import forward
+from curriculum.data.measure import judge
 from curriculum.schedules.catalog import groups, level_edges
 from curriculum.tasks import Problem, Splits
 
@@ -48,11 +49,11 @@ class Marks:
         return {f"{prefix}_{k}": float(np.average(v, weights=weights)) for k, v in each.items()}
 
 
-def mark(model: Any, problem: Problem, batches: Iterable[measure.Batch]) -> Marks:
+def mark(model: Any, problem: Problem, batches: Iterable[forward.Batch]) -> Marks:
     pieces = []
-    for y, output in measure.predictions(model, batches):
+    for y, output in forward.predictions(model, batches):
         detail = (output > 0.5) == (y > 0.5) if problem.output_names else y.reshape(len(y), -1)
-        pieces.append((*measure.judge(model, y, output), detail))
+        pieces.append((*judge(model, y, output), detail))
     return Marks(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
@@ -80,7 +81,7 @@ class Validation(keras.callbacks.Callback):
         sizes = range(total, total // 2, -1)
         self._sample = next((n for n in sizes if n + np.sum(rare >= n) <= total), total)
         self._extra = rare[rare >= self._sample]
-        self._kept: list[measure.Batch] = []
+        self._kept: list[forward.Batch] = []
         self._hardest = np.empty(0, int)
         self.whole: dict[str, float] = {}  # the last epoch's scores, if they cover every example
 
@@ -119,20 +120,20 @@ class Validation(keras.callbacks.Callback):
         rest = np.setdiff1d(np.arange(sample, size), hardest, assume_unique=True)
         queue = np.concatenate([np.arange(sample), hardest, rest])
         while len(marks) < size and self._within_reach(marks):
-            more = math.ceil(len(marks) / 2 / measure.SMALL_BATCH) * measure.SMALL_BATCH
+            more = math.ceil(len(marks) / 2 / forward.SMALL_BATCH) * forward.SMALL_BATCH
             places = queue[len(marks) : len(marks) + more]
             marks += mark(self.model, self._problem, self._batches(places))
         # The hardest were chosen, so they stand only for themselves; the others stand for the rest.
         weights = np.full(len(marks), (size - len(hardest)) / (len(marks) - len(hardest)))
         weights[sample : sample + len(hardest)] = 1
         by_loss = np.argsort(-marks.losses[sample:], kind="stable")
-        self._hardest = queue[sample:][by_loss[: measure.SMALL_BATCH]]
+        self._hardest = queue[sample:][by_loss[: forward.SMALL_BATCH]]
         return queue[: len(marks)], marks, weights
 
-    def _batches(self, places: np.ndarray) -> Iterator[measure.Batch]:
-        return measure.batches(self.model, self._examples, self._order[places])
+    def _batches(self, places: np.ndarray) -> Iterator[forward.Batch]:
+        return forward.batches(self.model, self._examples, self._order[places])
 
-    def _each_epochs_batches(self, places: np.ndarray) -> Iterable[measure.Batch]:
+    def _each_epochs_batches(self, places: np.ndarray) -> Iterable[forward.Batch]:
         """Read once and kept as tensors, unless they are large."""
         batches, examples = self._batches(places), self._examples
         if examples.ragged or examples.row_bytes * len(places) > MOST_BYTES_KEPT:

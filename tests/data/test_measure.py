@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from curriculum.data.examples import Examples
-from curriculum.data.measure import batches, compile_meanwhile, measure, predictions
+from curriculum.data.forward import batches, compile_meanwhile, predictions
+from curriculum.data.measure import measure
 from tests.keras_support import blobs, classifier
 
 
-@pytest.mark.parametrize(("count", "calls"), [(1, 1), (300, 3), (5000, 1), (20_000, 2)])
+@pytest.mark.parametrize(("count", "calls"), [(1, 1), (300, 3), (5000, 1), (11_000, 2)])
 def test_a_small_model_is_measured_in_few_calls(monkeypatch, count, calls):
     model, (x, y), made = classifier(), blobs(count), []
     predict = model.predict_on_batch
@@ -16,10 +17,11 @@ def test_a_small_model_is_measured_in_few_calls(monkeypatch, count, calls):
     assert losses == pytest.approx(-np.log(outputs[np.arange(count), y]), abs=1e-5)
     assert correct.tolist() == (outputs.argmax(axis=1) == y).tolist()
     assert len(made) == calls
+    assert sum(map(len, made)) < count + 128 * calls
 
 
 def test_predictions_come_in_order_in_pieces_of_bounded_size(monkeypatch):
-    monkeypatch.setattr("curriculum.data.measure.PIECE_VALUES", 500)
+    monkeypatch.setattr("curriculum.data.forward.PIECE_VALUES", 500)
     model, (x, y) = classifier(), blobs(600)
     pieces = list(predictions(model, batches(model, Examples(x, y), np.arange(600))))
     assert [len(outputs) for _, outputs in pieces] == [256, 256, 88]
