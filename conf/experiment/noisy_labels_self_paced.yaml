@@ -7,6 +7,7 @@ defaults:
 
 task:
   noise: 0.4
+  shard_size: 11000
 schedule:
   initial: 0.59
   final: 0.59

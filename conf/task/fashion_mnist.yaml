@@ -7,6 +7,6 @@ task:
   folder: null
   noise: 0.0
   validation_size: 5000
-  shard_size: 11000
+  shard_size: 18334 # a third of the training set
 
 batch_size: 128

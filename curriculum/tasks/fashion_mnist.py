@@ -44,7 +44,7 @@ class FashionMnist:
     folder: str | None = None
     noise: float = 0.0
     validation_size: int = 5_000
-    shard_size: int = 11_000
+    shard_size: int = 18_334
 
     def __post_init__(self) -> None:
         checks.number("noise", self.noise, "[0, 1]")
