@@ -1,5 +1,6 @@
 _target_: curriculum.schedules.Mastery
-threshold: 0.97
+# On FizzBuzz, FTRL is slow over a level's last few points, and does better to move on.
+threshold: ${if_target:optimizer,curriculum.optimizers.Ftrl,${if_target:task,curriculum.tasks.FizzBuzz,0.9,0.97},0.97}
 replay: 0.2
 patience: 20
 levels: 10
