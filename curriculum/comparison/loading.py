@@ -17,6 +17,7 @@ from curriculum.runs.folder import RunFolder
 
 # These alter neither what is trained nor how it is scored.
 INCIDENTAL = ("seed", "threads", "checkpoint_seconds", "distribute", "dry_run", "resume")
+TELLING_MISTAKES = 3  # where this many are expected, there are none only one time in twenty
 
 
 @dataclass
@@ -45,12 +46,30 @@ class Run:
 
     def reached(self, target: float, budget: float) -> tuple[float, float]:
         """The steps and seconds until validation met `target`; infinite if not within `budget`."""
-        steps, scores = self._within(budget)
-        hits = np.flatnonzero(scores >= target)
-        if not len(hits):
+        epoch = self._first_epoch_at(target) if self.history else None
+        if epoch is None or self.history["steps"][epoch] > budget:
             return math.inf, math.inf
         seconds = self.timeline.get("seconds", np.empty(0))
-        return steps[hits[0]], seconds[hits[0]] if hits[0] < len(seconds) else math.nan
+        return self.history["steps"][epoch], seconds[epoch] if epoch < len(seconds) else math.nan
+
+    def _first_epoch_at(self, target: float) -> int | None:
+        """An epoch's score may be from a small sample, which can meet a high target by luck."""
+        key, steps = f"val_{self.metric}", self.history["steps"]
+        met = self.history[key] >= target
+        examples = self.history.get("val_examples", np.zeros(len(met)))
+        whole = examples >= self.result.get("validation_size", 0)
+        if self.completed:  # the saved model was measured on every example
+            saved = steps == self.result.get("model_steps")
+            met[saved], whole[saved] = self.result[key] >= target, True
+        if not (met & whole).any():
+            return None
+        streaks = np.split(np.arange(len(met)), np.flatnonzero(np.diff(met)) + 1)
+        return next(
+            int(epochs[0])
+            for epochs in streaks
+            if met[epochs[0]]
+            and (whole[epochs].any() or examples[epochs].sum() * (1 - target) >= TELLING_MISTAKES)
+        )
 
     def validation_at(self, budget: float) -> float:
         """The validation score of the model that a run with this budget would have kept."""
@@ -107,6 +126,7 @@ def _check(run: Run) -> None:
     scores = (f"val_{run.metric}", f"test_{run.metric}") if run.completed else ()
     for key in ("steps", "max_steps", *scores):
         checks.number(f"{key} in result.json", run.result.get(key), "(-inf, inf)")
+    checks.integer("validation_size in result.json", run.result.get("validation_size", 0), 0)
     needed = {"epoch", "steps", "stage", "loss", "val_loss", f"val_{run.metric}"}
     if (run.completed or run.history) and (missing := needed - run.history.keys()):
         raise CurriculumError(f"history.csv lacks {', '.join(sorted(missing))}.")

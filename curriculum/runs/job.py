@@ -169,6 +169,7 @@ def _opening_result(
         "test_accuracy": None,
         "train_seconds": 0.0,
         "metric": splits.problem.metric,
+        "validation_size": len(splits.validation),
         "target_accuracy": config["target_accuracy"],
         "max_steps": prepared.max_steps,
         "horizon": prepared.horizon,

@@ -80,6 +80,25 @@ def test_a_larger_budget_earns_nothing(tmp_path):
     assert "shared budget: 500 steps" in report.html()
 
 
+@pytest.mark.parametrize(
+    ("samples", "whole_set_at_end", "steps"),
+    [
+        ([1, 0.9, 1, 1, 0.9], 0.98, math.inf),  # the whole set never bore the sample out
+        ([1, 0.9, 1, 1, 0.9, 0.9], 0.995, 300),  # one epoch of 200 examples is too little to tell
+        ([1, 0.9, 1, 0.9, 0.9], 0.995, 500),
+        ([1, 0.9, 0.9, 1, 1], 0.995, 400),
+    ],
+)
+def test_a_lucky_sample_does_not_reach_the_target(tmp_path, samples, whole_set_at_end, steps):
+    end = 100 * len(samples)
+    folder = write_run(tmp_path, "decay", 0, budget=end)
+    pairs = zip(rows(folder.history), samples, strict=True)
+    write_csv(folder.history, [row | {"val_accuracy": s, "val_examples": 200} for row, s in pairs])
+    scores = {"val_accuracy": whole_set_at_end, "validation_size": 1000, "model_steps": end}
+    folder.write_result(folder.read_result() | scores)
+    assert Report([tmp_path]).summaries[0].reach.steps == steps
+
+
 def test_few_seeds_and_runs_that_do_not_count(tmp_path):
     for seed in range(2):
         write_run(tmp_path, "decay", seed, solved_at=100, test=1.0)
