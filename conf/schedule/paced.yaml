@@ -8,4 +8,4 @@ growth: 1.9
 period: 100
 power: 2.0
 buckets: 5
-epoch_steps: null # 50, or more in a long plan
+epoch_steps: null # 50 at first, then longer

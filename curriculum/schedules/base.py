@@ -131,10 +131,10 @@ class Sampled(Schedule):
 
 @dataclass(kw_only=True)
 class Stretching(Sampled):
-    """A schedule that needs feedback often at first, and less often as training goes on.
+    """A schedule that must decide often at first, and less often as training goes on.
 
     Unless `epoch_steps` fixes their length, epochs start at `first_epoch_steps` and grow to 5% of
-    the steps before them, up to the largest shard. Each one costs a probe and a validation.
+    the steps before them, up to the largest shard. Each one costs a validation, however short.
     """
 
     first_epoch_steps: ClassVar[int]

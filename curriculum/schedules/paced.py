@@ -8,17 +8,15 @@ import numpy as np
 
 from curriculum import checks
 from curriculum.schedules import pacing
-from curriculum.schedules.base import Learner, Lesson, Sampled
+from curriculum.schedules.base import Learner, Lesson, Stretching
 from curriculum.schedules.catalog import ORDERS, Catalog, draw, groups
 
 PACES = (*pacing.FAMILIES, "geometric", "root_p", "baby_step", "one_pass")
-SHORT_EPOCH_STEPS = 50
-EPOCHS_IN_A_PLAN = 100
 ROUNDING = 1e-9  # 0.55 * 1000 must open 550 examples, whichever way the float falls
 
 
 @dataclass
-class Paced(Sampled):
+class Paced(Stretching):
     """Sample from the first examples in order of difficulty, and open more as time passes.
 
     Args:
@@ -42,6 +40,7 @@ class Paced(Sampled):
     period: int = 100
     power: float = 2.0
     buckets: int = 5
+    first_epoch_steps = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -65,11 +64,6 @@ class Paced(Sampled):
                 place_in_class[members] = np.arange(len(members)) / len(members)
             self._ranked = self._ranked[np.argsort(place_in_class, kind="stable")]
 
-    def _default_stride(self) -> int:
-        if self.pace == "geometric":  # it moves by `period`, however long the plan is
-            return SHORT_EPOCH_STEPS
-        return max(SHORT_EPOCH_STEPS, min(self.total_steps // EPOCHS_IN_A_PLAN, self.shard_steps))
-
     def share(self, step: int) -> float:
         """The share of the examples that is open at `step`."""
         total = self.total_steps
@@ -89,7 +83,7 @@ class Paced(Sampled):
         return pacing.family(self.pace, step, total, self.initial, self.full_at)
 
     def lesson(self, epoch: int, learner: Learner) -> Lesson:
-        share, size = self.share(epoch * self.stride), self.catalog.size
+        share, size = self.share(self._steps_before(epoch)), self.catalog.size
         if self.pace == "geometric":
             end = math.ceil(size * share - ROUNDING)
         else:
@@ -98,7 +92,7 @@ class Paced(Sampled):
         if self.pace == "one_pass":
             begin = min(end - 1, math.floor(size * (share - 1 / self.buckets) + ROUNDING))
         return Lesson(
-            draw(self.catalog.rng("examples", epoch), self._ranked[begin:end], self.epoch_size),
+            draw(self.catalog.rng("examples", epoch), self._ranked[begin:end], self.size(epoch)),
             stage=max(0, math.ceil(share * self.buckets - ROUNDING) - 1),
             open_share=end / size,
             final=end == size,

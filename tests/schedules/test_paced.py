@@ -75,15 +75,9 @@ def test_no_difficulty_is_a_clear_error():
         Paced().start(catalog())
 
 
-@pytest.mark.parametrize(
-    ("settings", "epoch_steps"),
-    [
-        ({"steps": 1000}, 50),
-        ({"steps": 8000}, 80),
-        ({"steps": 90_000}, 100),
-        ({"steps": 90_000, "pace": "geometric"}, 50),
-    ],
-)
-def test_an_epoch_is_a_hundredth_of_a_long_plan_up_to_a_shard(settings, epoch_steps):
-    (first,) = lessons(Paced(order="random", **settings), catalog(1000, 400, batch_size=4), 1)
-    assert len(first.indices) == 4 * epoch_steps
+def test_the_pace_goes_by_steps_while_epochs_stretch():
+    plan = lessons(Paced(order="random", steps=8000), catalog(1000, 400, batch_size=4))
+    lengths = [len(each.indices) // 4 for each in plan]
+    assert (lengths[0], max(lengths), sum(lengths)) == (50, 100, 8000)
+    expected = np.minimum(1, 0.1 + 0.9 * np.cumsum([0, *lengths[:-1]]) / 4000)
+    assert [each.open_share for each in plan] == pytest.approx(expected, abs=1e-3)
