@@ -1,8 +1,7 @@
 """Hands TensorFlow many batches a call: one Python call a batch costs more than a small step."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,20 +17,20 @@ class TensorFlowFeed:
     def __init__(self, strategy: Any = None) -> None:
         self._strategy = strategy
         self._built: dict[str, Any] = {}
-        self._chunks: Iterator[Any] = iter(())
+        self._streamed: tuple[LessonBatches, list[tuple[int, int]], Any]
         self._waiting: Any = ()
         self._failure: Exception | None = None
 
     def load(self, batches: LessonBatches) -> None:
         spans = batches.spans()
-        chunks = itertools.starmap(batches.read, spans)
-        first = next(chunks)
+        first = batches.read(*spans[0])
         signature = _signature(first, batches.examples.ragged_parts)
         if batches.is_small and self._strategy is None:
             # Opening a stream takes as long as dozens of steps of a small model.
-            self._waiting = self._once(_memory_opener, signature, len(spans))(first, *chunks)
+            rest = (batches.read(*span) for span in spans[1:])
+            self._waiting = self._once(_memory_opener, signature, len(spans))(first, *rest)
         else:
-            self._chunks = self._guarded(first, chunks)
+            self._streamed = batches, spans, first
             self._waiting = self._once(self._stream, signature, len(spans))
 
     def raise_failure(self) -> None:
@@ -50,31 +49,33 @@ class TensorFlowFeed:
             self._built[key] = build(*arguments)
         return self._built[key]
 
-    def _guarded(self, first: Any, rest: Iterator[Any]) -> Iterator[Any]:
-        yield first
-        try:
-            yield from rest
-        except Exception as error:
-            self._failure = error
-            yield from itertools.repeat(map_leaves(lambda array: array[:0], first))
+    def _chunk(self, number: int) -> Any:
+        """By number, so that the stream of an epoch that was cut short takes none of these."""
+        batches, spans, first = self._streamed
+        if self._failure is None and number < len(spans):
+            try:
+                return batches.read(*spans[number]) if number else first
+            except Exception as error:
+                self._failure = error
+        return map_leaves(lambda array: array[:0], first)
 
     def _stream(self, signature: Any, count: int) -> Any:
         """`from_generator` would do, but takes three times as long to open and close."""
         dtypes = [spec.dtype for spec in tf.nest.flatten(signature)]
 
-        def next_arrays() -> list[np.ndarray]:
-            pairs = zip(tf.nest.flatten(next(self._chunks)), dtypes, strict=True)
+        def arrays(number: int) -> list[np.ndarray]:
+            pairs = zip(tf.nest.flatten(self._chunk(number)), dtypes, strict=True)
             return [np.asarray(array, dtype.as_numpy_dtype) for array, dtype in pairs]
 
         @tf.autograph.experimental.do_not_convert
-        def next_chunk(_: Any) -> Any:
-            tensors = tf.nest.flatten(tf.numpy_function(next_arrays, [], dtypes))
+        def read(number: Any) -> Any:
+            tensors = tf.nest.flatten(tf.numpy_function(arrays, [number], dtypes))
             chunk = tf.nest.pack_sequence_as(signature, tensors)
             return map_leaves(
                 lambda part, spec: tf.ensure_shape(part, spec.shape), chunk, signature
             )
 
-        chunks = tf.data.Dataset.range(count).map(next_chunk)
+        chunks = tf.data.Dataset.range(count).map(read)
         dataset = _quick_to_open(chunks.prefetch(2).unbatch())
         if self._strategy is None:
             return dataset
