@@ -200,13 +200,22 @@ class EpochScheduler(keras.callbacks.Callback):
                 f"`max_steps` is {self.max_steps}, but {state['steps']} steps are already trained."
             )
         if state["horizon"] != self._catalog.budget:  # a larger budget must not change the pace
-            self._catalog = replace(self._catalog, budget=state["horizon"])
-            self._begin_again()
+            self._keep_pace(state["horizon"])
         self.epoch, self.steps, self.logs = state["epoch"], state["steps"], state["logs"]
         self.examples_seen, self._started = state["examples_seen"], True
         self.schedule.set_state(state["schedule"])
         if state["lesson"]:
             self.lesson, self._position = Lesson(**state["lesson"]), state["position"]
+
+    def _keep_pace(self, horizon: int | None) -> None:
+        planned = self.max_steps and self.epochs
+        self._catalog = replace(self._catalog, budget=horizon)
+        self._begin_again()
+        if planned and self.epochs > self.params["epochs"] >= planned:
+            raise CurriculumError(
+                f"At the pace of the saved run, `max_steps` takes {self.epochs} epochs, but `fit` "
+                f"was given {self.params['epochs']}. Give it that many."
+            )
 
     def _begin_again(self) -> None:
         self.schedule.start(self._catalog)

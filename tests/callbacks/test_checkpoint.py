@@ -87,6 +87,19 @@ def test_a_larger_budget_extends_and_a_finished_run_stays(tmp_path, uninterrupte
         train(tmp_path, max_steps=12)
 
 
+def test_an_extended_run_never_ends_short_of_its_budget(tmp_path):
+    chain = schedules.Chain([schedules.TwoSet(epoch_steps=10), schedules.TwoSet(epoch_steps=2)])
+
+    def until(steps, **options):
+        parts = classifier(), ShardedDataset(X, Y), chain, Checkpoint(tmp_path)
+        return fit(*parts, scheduling={"max_steps": steps}, **options)
+
+    until(20)
+    with pytest.raises(ValueError, match="takes 16 epochs, but `fit` was given 12"):
+        until(40)
+    assert until(40, epochs=16)["steps"][-1] == 40
+
+
 def test_early_stopping_keeps_its_patience_and_stays_stopped(tmp_path):
     def stopper():
         return keras.callbacks.EarlyStopping("loss", 9, patience=2, restore_best_weights=True)
