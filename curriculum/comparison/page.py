@@ -63,7 +63,7 @@ class Report:
         if any(s.reach and s.reach.target != _own_target(s.group) for s in self.summaries):
             found.append(
                 "Some runs trained towards another target, or none. Their steps to this one are "
-                "read from the validation sample of each epoch, and so may be a little early."
+                "estimated from the validation sample of each epoch."
             )
         return found
 
