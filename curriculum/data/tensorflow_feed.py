@@ -101,7 +101,8 @@ def _memory_opener(signature: Any, count: int) -> Any:
         parts = map(tf.data.Dataset.from_tensor_slices, chunks)
         return iter(_quick_to_open(functools.reduce(tf.data.Dataset.concatenate, parts)))
 
-    return tf.function(open_chunks, input_signature=[signature] * count, autograph=False)
+    # Called as a `tf.function`, it would warn of retracing in a script that has several `fit`s.
+    return tf.function(open_chunks, autograph=False).get_concrete_function(*[signature] * count)
 
 
 def _quick_to_open(dataset: Any) -> Any:

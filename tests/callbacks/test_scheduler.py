@@ -243,3 +243,10 @@ def test_a_fresh_start_equals_a_new_model_and_optimizer():
     fit(fresh, data, schedule)
     assert (history["attempt"], history["steps"]) == ([1, 2], [8, 16])
     assert np.array_equal(weights_of(retried), weights_of(fresh))
+
+
+def test_many_fits_draw_no_warning_of_retracing(caplog):
+    model, data = recording_model()[0], hundred()
+    for _ in range(7):
+        fit(model, data, Listed(EPOCHS[:1]))
+    assert "open_chunks" not in caplog.text
