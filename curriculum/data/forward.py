@@ -47,8 +47,8 @@ def compile_meanwhile(model: Any, examples: Examples) -> None:
     Only for a model on TensorFlow that predicting leaves unchanged.
     """
     x = examples.take(np.zeros(SMALL_BATCH, int))[0]
-    keras_internals.trace_predict_on_batch(model, x)  # Keras's layers are not safe to trace at once
-    threading.Thread(target=model.predict_on_batch, args=(x,)).start()
+    # Traced here, as Keras's layers are not safe to trace in two threads at once.
+    threading.Thread(target=keras_internals.traced_prediction(model, x)).start()
 
 
 def _batch_size(model: Any, examples: Examples, count: int) -> int:

@@ -57,9 +57,21 @@ def build_training_state(model: Any, batch: Any) -> None:
         model._symbolic_build(data_batch=batch)
 
 
-def trace_predict_on_batch(model: Any, x: Any) -> None:
+def traced_prediction(model: Any, x: Any) -> Callable[[], None]:
+    """A call that does `predict_on_batch(x)`, but takes and gives no tensor.
+
+    TensorFlow numbers tensors and functions from one counter, and a function's number is part of
+    its key in the cache of compiled programs. A tensor made in another thread would change it.
+    """
+    import tensorflow as tf
+
     model.make_predict_function()
-    model.predict_function.get_concrete_function([(x,)])
+    predict = model.predict_function.get_concrete_function([(x,)])
+
+    def discard() -> None:
+        predict([(tf.constant(x),)])
+
+    return tf.function(discard, autograph=False).get_concrete_function()
 
 
 def is_distributed(model: Any) -> bool:

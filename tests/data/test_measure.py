@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from tensorflow.python.framework.ops import uid
 
 from curriculum.data.examples import Examples
 from curriculum.data.forward import batches, compile_meanwhile, predictions
+from curriculum.data.keras_internals import traced_prediction
 from curriculum.data.measure import measure
 from tests.keras_support import blobs, classifier
 
@@ -34,3 +36,10 @@ def test_what_is_compiled_meanwhile_is_what_measuring_uses():
     assert model.predict_function.experimental_get_tracing_count() == 1
     measure(model, examples, np.arange(200))
     assert model.predict_function.experimental_get_tracing_count() == 1
+
+
+def test_compiling_meanwhile_leaves_the_keys_of_cached_programs_alone():
+    predict = traced_prediction(classifier(jit_compile=True), blobs()[0])
+    before = uid()
+    predict()
+    assert uid() == before + 1
