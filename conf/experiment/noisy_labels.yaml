@@ -5,4 +5,4 @@ defaults:
 
 task:
   noise: 0.4
-  shard_size: 11000 # short epochs, since the best one comes early
+  shard_size: 11000 # as for self_paced, which was tuned with epochs of this length
