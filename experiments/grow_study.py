@@ -61,11 +61,17 @@ def grid(*pairs: tuple[int, float]) -> list[str]:
     return [f"batch_size={batch} optimizer.learning_rate={rate}" for batch, rate in pairs]
 
 
-LADDERS = {
-    "control": (0.5, 1),
-    "grow": (0.2, 0.3, 0.5),
+TEXT_LADDERS = {
+    "control": (0.15, 1),
+    "grow": (0.15, 0.3),
+    "composer": (0.4, 0.7),
+    "smaller": (0.15, 0.3),
+}
+PICTURE_LADDERS = {
+    "control": (0.3, 1),
+    "grow": (0.3, 0.6),
     "composer": (0.5, 0.8),
-    "smaller": (0.25, 0.5),
+    "smaller": (0.3, 0.6),
 }
 TEXT_ARMS = {
     "control": "schedule=uniform",
@@ -79,10 +85,10 @@ WORKS = {
     "python_docs": Work(
         "task=text task.path={data}/python_docs",
         TEXT_ARMS,
-        LADDERS,
+        TEXT_LADDERS,
         grid((2, 0.003), (2, 0.008), (1, 0.005), (4, 0.008)),
     ),
-    "dictionary": Work("task=text task.path={data}/dictionary", TEXT_ARMS, LADDERS),
+    "dictionary": Work("task=text task.path={data}/dictionary", TEXT_ARMS, TEXT_LADDERS),
     "flowers": Work(
         "task=files task.path={data}/flowers",
         {
@@ -91,7 +97,7 @@ WORKS = {
             "composer": f"{COMPOSERS_SIZES}[64,96,128]",
             "smaller": "schedule=uniform task.image_size=64",
         },
-        LADDERS,
+        PICTURE_LADDERS,
         grid((32, 0.003), (32, 0.008), (16, 0.003)),
     ),
     "cifar10": Work(
@@ -102,7 +108,7 @@ WORKS = {
             "composer": f"{COMPOSERS_SIZES}[16,24,32]",
             "smaller": "schedule=uniform task.image_size=24",
         },
-        LADDERS,
+        PICTURE_LADDERS,
         grid((64, 0.003), (128, 0.006), (32, 0.003)),
     ),
     "imdb": Work(
