@@ -110,7 +110,7 @@ class RunningFit:
         self.callbacks = call.callbacks
         self.data = call.variables["x"]
         self.class_weight = call.variables["class_weight"]
-        self.validates = call.variables.get("validation_data") is not None
+        self.validation_data = call.variables.get("validation_data")
         self.initial_epoch: int = call.variables["initial_epoch"]
         self.steps_per_epoch: int | None = self._iterator.steps_per_epoch
 

@@ -9,7 +9,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from curriculum import plotting
+from curriculum.comparison import plots, tables
+from curriculum.comparison.grouping import Arm
+from curriculum.comparison.intervals import RISK
+from curriculum.comparison.report import Report
+from curriculum.comparison.saving import ladder, saving_of
+from curriculum.terminal import table
 
 FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
 TRAIN = (sys.executable, "-m", "curriculum.train")
@@ -31,6 +37,43 @@ def sweep(folder: Path, overrides: str) -> None:
     status = subprocess.run([*command, *overrides.split(), SEEDS], check=False).returncode
     if status not in (0, 1):
         sys.exit(status)
+
+
+def train_alone(folder: Path, overrides: str, seed: int, seconds: float) -> None:
+    """One timed job, unless it is finished. Of two overrides of a key, the later holds."""
+    by_key = {item.partition("=")[0]: item for item in overrides.split()}
+    job = [*by_key.values(), f"seed={seed}", f"max_seconds={seconds:g}"]
+    command = [*TRAIN, "-m", f"hydra.sweep.dir={folder}", *job]
+    # With a cache of its own each job compiles, as a user's first does.
+    with tempfile.TemporaryDirectory() as cache:
+        status = subprocess.run(command, env=os.environ | {"XDG_CACHE_HOME": cache}).returncode
+    if status not in (0, 1):  # a failed job is a result too
+        sys.exit(status)
+
+
+def arms_in(folder: Path, names: Sequence[str]) -> dict[str, Arm]:
+    """Each is a ladder in a sub-folder of its name. The first is the control of the others."""
+    arms = {name: Report([folder / name]).arms[0] for name in names}
+    for name, arm in arms.items():
+        arm.name = name
+        arm.control = None if name == names[0] else arms[names[0]]
+        for group in arm.groups:
+            group.is_control = arm.control is None
+    return arms
+
+
+def show_savings(arms: Sequence[Arm], figure_name: str) -> None:
+    savings = list(filter(None, (saving_of(arm, RISK) for arm in arms)))
+    print(table(tables.savings(savings, RISK)))
+    rows = [["arm", "seconds", "seeds", "mean score", "deviation"]]
+    for arm in arms:
+        for seconds, scores in map(astuple, ladder(arm)):
+            numbers = (scores.mean(), scores.std(ddof=len(scores) > 1))
+            row = [arm.name, f"{seconds.mean():.0f}", str(len(scores))]
+            rows.append(row + [f"{number:.4f}" for number in numbers])
+    print(table(rows), flush=True)
+    with plotting.styled():
+        save_figure(plots.quality_against_time(arms, (7, 3.6)), figure_name)
 
 
 def save_figure(figure: Figure, name: str) -> None:

@@ -4,27 +4,19 @@ Jobs run one at a time, as they are timed. Finished ones are skipped, so it can 
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from curriculum import plotting
-from curriculum.comparison import plots, tables
-from curriculum.comparison.intervals import RISK
 from curriculum.comparison.report import Report
-from curriculum.comparison.saving import saving_of
 from curriculum.data import columns
 from curriculum.tasks import Examples, Splits
 from curriculum.tasks.files.codec import FilesCodec
 from curriculum.tasks.files.task import Files
 from curriculum.terminal import table
-from experiments.common import TRAIN, save_figure
+from experiments.common import arms_in, show_savings, train_alone
 
 CONTROL_SECONDS = 300
 TUNING_SEED = 100
@@ -123,23 +115,12 @@ WORKS = {
 }
 
 
-def train(folder: Path, overrides: str, seed: int, seconds: float) -> None:
-    by_key = {item.partition("=")[0]: item for item in overrides.split()}  # the later one holds
-    job = [*by_key.values(), f"seed={seed}", f"max_seconds={seconds:g}"]
-    sweep = [*TRAIN, "-m", f"hydra.sweep.dir={folder}", *job]
-    # With a cache of its own each job compiles, as a user's first does.
-    with tempfile.TemporaryDirectory() as cache:
-        status = subprocess.run(sweep, env=os.environ | {"XDG_CACHE_HOME": cache}).returncode
-    if status not in (0, 1):  # a failed job is a result too
-        sys.exit(status)
-
-
 def tune(work: Work, data: Path, folder: Path, seconds: float) -> None:
     """Prints validation scores only."""
     for arm in ("control", "grow"):
         for tried in work.tried:
             overrides = f"{work.task.format(data=data)} {work.arms[arm]} {tried}"
-            train(folder / arm, overrides, TUNING_SEED, seconds)
+            train_alone(folder / arm, overrides, TUNING_SEED, seconds)
         groups = Report([folder / arm]).groups
         print(table([[g.label, f"{g.first.result.validation_score:.4f}"] for g in groups]))
 
@@ -149,20 +130,7 @@ def measure(work: Work, data: Path, folder: Path, seconds: float) -> None:
         for arm, overrides in work.arms.items():
             for share in work.shares[arm] if seed < 3 or arm in ("control", "grow") else ():
                 job = f"{work.task.format(data=data)} {overrides}"
-                train(folder / arm, job, seed, share * seconds)
-
-
-def draw(name: str, work: Work, folder: Path) -> None:
-    arms = {arm: Report([folder / arm]).arms[0] for arm in work.arms}
-    for arm_name, arm in arms.items():
-        arm.name = arm_name
-        arm.control = None if arm_name == "control" else arms["control"]
-        for group in arm.groups:
-            group.is_control = arm.control is None
-    savings = list(filter(None, (saving_of(arm, RISK) for arm in arms.values())))
-    print(f"\n{name}\n{table(tables.savings(savings, RISK))}", flush=True)
-    with plotting.styled():
-        save_figure(plots.quality_against_time(list(arms.values()), (7, 3.6)), f"grow_{name}")
+                train_alone(folder / arm, job, seed, share * seconds)
 
 
 def main() -> None:
@@ -179,7 +147,7 @@ def main() -> None:
             tune(work, options.data, folder / "tuning", options.seconds)
         else:
             measure(work, options.data, folder, options.seconds)
-            draw(name, work, folder)
+            show_savings(list(arms_in(folder, list(work.arms)).values()), f"grow_{name}")
 
 
 if __name__ == "__main__":

@@ -67,8 +67,9 @@ def wait_for(found, process):
 
 
 def start(command, *arguments, cwd, env=None, prefix=()):
+    module = command if "." in command else f"curriculum.{command}"
     return subprocess.Popen(
-        [*prefix, sys.executable, "-m", f"curriculum.{command}", *map(str, arguments)],
+        [*prefix, sys.executable, "-m", module, *map(str, arguments)],
         cwd=cwd,
         env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
         stdout=subprocess.PIPE,

@@ -17,6 +17,8 @@ task:
   split: auto # random: whatever the folders and dates are; rows: copies apart too, and by seed
   group: null # a column, such as the patient, whose rows stay on one side
   time: null # a column to split by, if the rows are not in its order
+  source: null # a column that names each row's source; null: sub-folders and files do
+  target: null # the source that validation and test come from
   kind: auto # classes, regression
   scale: auto # true, false; auto: true, unless your own model does it
   scale_label: auto # likewise, in regression

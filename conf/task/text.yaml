@@ -8,8 +8,9 @@ task:
   path: ??? # a folder of text files, a file or a glob
   length: 1024 # the context, in bytes
   held_out: 262144 # bytes to validate on, and as many to test
+  target: null # the sub-folder or file that validation and test come from
 
-batch_size: 2
+batch_size: ${windows_in:2048,${task.length}}
 passes: 1
 validations: auto
-validation_sample: 8
+validation_sample: ${windows_in:8192,${task.length}}

@@ -53,7 +53,13 @@ def if_target(group: str, target: str, then: Any, otherwise: Any, *, _root_: Dic
     return then if OmegaConf.select(_root_, f"{group}._target_") == target else otherwise
 
 
+def windows_in(size: int, length: object) -> int:
+    """For a default that is so many bytes of text. The task refuses a wrong `length`."""
+    return max(1, size // length) if isinstance(length, int) and length > 0 else 1
+
+
 OmegaConf.register_new_resolver("if_target", if_target, replace=True)
+OmegaConf.register_new_resolver("windows_in", windows_in, replace=True)
 OmegaConf.register_new_resolver("stamp", lambda: _STAMP, replace=True)
 OmegaConf.register_new_resolver("job_name", job_name, replace=True)
 

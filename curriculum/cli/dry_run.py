@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from curriculum.sampling.course import Course
+from curriculum.store.result import sources_table
 from curriculum.terminal import counted, say, table
 from curriculum.training.plan import Plan
 from curriculum.training.settings import Settings
+from curriculum.training.sources import source_results
 
 MOST_LISTED = 6
 MOST_REHEARSED_EPOCHS = 20_000
@@ -83,6 +85,8 @@ def show_plan(settings: Settings, plan: Plan) -> None:
     header.append("form" if stage.form else "")
     say(describe_data(plan))
     say(table([header, *rows, _row(number, stage, names)]))
+    if sources := source_results(course):
+        say(table(sources_table(sources)))
     say(f"In all: {counted(epochs, 'epoch')}, {counted(steps, 'step')}.")
     say(f"Never trained on: {_never(plan, ever)}")
     if settings.max_seconds:

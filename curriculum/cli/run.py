@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from curriculum.checks import CurriculumError, Resumable
 from curriculum.cli import summary
 from curriculum.cli.dry_run import describe_data, show_plan
-from curriculum.store.result import Result
-from curriculum.terminal import say
+from curriculum.store.result import Result, sources_table
+from curriculum.terminal import say, table
 from curriculum.training.job import Job
 from curriculum.training.onlooker import Onlooker
 from curriculum.training.plan import Plan
@@ -47,6 +47,8 @@ def run(job: Job, label: str = "", threads: int | None = None) -> Result:
     elif job.is_chief:
         if job.result.classes:
             say(summary.by_class(job.result, job.folder))
+        if job.result.sources:
+            say(table(sources_table(job.result.sources)))
         say(f"{summary.outcome(job.result)}\n{summary.whereabouts(path)}")
     return job.result
 

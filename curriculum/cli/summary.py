@@ -14,6 +14,7 @@ ENDINGS = {
     "target": "Reached the target",
     "patience": "Stopped, as validation no longer improved,",
     "budget": "Spent the budget",
+    "data": "Stopped, as the data ran dry,",
     "callback": "Stopped by a callback",
 }
 

@@ -11,10 +11,12 @@ from curriculum.comparison import plots, tables
 from curriculum.comparison.grouping import same_task
 from curriculum.comparison.intervals import RISK
 from curriculum.comparison.report import Report
+from curriculum.store.result import sources_table
 
 ARMS_A_FIGURE = 10
 MOST_FIGURES = 4
 MOST_COVERAGE_PANELS = 18
+MOST_SOURCE_FIGURES = 10
 
 
 def html(report: Report, whole_page: bool) -> str:
@@ -27,10 +29,16 @@ def html(report: Report, whole_page: bool) -> str:
     drawn = batches[:MOST_FIGURES]
     largest = [[arm.groups[-1] for arm in arms] for arms in drawn]
     banded = [group for groups in largest for group in groups if plots.has_bands(group)]
+    mixed = [g for groups in largest for g in groups if g.first.result.sources and g.first.history]
     with plotting.styled():
         pictures = {
             "quality": [_encoded(plots.quality_against_time(arms)) for arms in drawn],
             "courses": [_encoded(plots.courses(groups)) for groups in largest],
+            "sources": [
+                (group.name, sources_table(run.result.sources), _encoded(plots.sources(run)))
+                for group in mixed[:MOST_SOURCE_FIGURES]
+                for run in [group.first]
+            ],
             "coverage": _encoded(plots.coverage(banded[:MOST_COVERAGE_PANELS])) if banded else "",
         }
     return (

@@ -17,6 +17,7 @@ from curriculum.comparison.saving import ladder
 from curriculum.store.result import is_share, title_of
 
 MOST_LEGEND_ENTRIES = 20
+MOST_SOURCES_DRAWN = 10
 PANELS_ACROSS = 3
 COVERAGE_COLUMNS = 400
 LEAST_SHIFT = 0.25
@@ -85,6 +86,27 @@ def courses(groups: Sequence[Group]) -> Figure:
         figure.legend(
             *figure.axes[0].get_legend_handles_labels(), loc="outside upper left", ncols=4
         )
+    return figure
+
+
+def sources(run: Run) -> Figure:
+    tracks = {"share": "share", "passes": "passes", "val_loss": "validation loss"}
+    largest = sorted(run.result.sources, key=lambda source: -source["share"])[:MOST_SOURCES_DRAWN]
+    figure = Figure(figsize=(10.5, 3), layout="constrained")
+    ends = run.along(run.unit)
+    for panel, (track, title) in zip(figure.subplots(1, 3), tracks.items(), strict=True):
+        for number, source in enumerate(largest):
+            values = run.history.get(f"{track}_{source['name']}", np.full(len(ends), np.nan))
+            panel.plot(
+                ends[~np.isnan(values)],
+                values[~np.isnan(values)],
+                color=plotting.colour(number, len(largest)),
+                ds="steps-pre" if track == "share" else "default",
+                label=plotting.label(source["name"], 30),
+            )
+        panel.set(xlabel=run.unit, title=title)
+        panel.grid(alpha=0.25)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper left", ncols=6)
     return figure
 
 

@@ -19,7 +19,8 @@ from curriculum.comparison.report import Report
 from curriculum.data.sharded import ShardedExamples
 from curriculum.data.trees import Tree
 from curriculum.fit.dataset import ShardedDataset
-from curriculum.schedules import Schedule, Uniform
+from curriculum.schedules import Schedule
+from curriculum.schedules.mix import unscheduled
 from curriculum.store.folder import RunFolder
 from curriculum.store.score_cache import Cost, cost_of
 from curriculum.training.trial import Setup, Trial
@@ -83,7 +84,7 @@ def compare(
     for name in tuning_seconds:
         checks.choice("a key of tuning_seconds", name, arms)
     dataset = _as_dataset(data)
-    arms = {CONTROL_ARM: Uniform(mix=dataset.catalog.has_rows), **arms}
+    arms = {CONTROL_ARM: unscheduled(dataset.catalog), **arms}
     setup = Setup(
         build=build,
         data=dataset,

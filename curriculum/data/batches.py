@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ class Batches:
         addresses: what `reader` calls each of `rows`, if it numbers them in a way of its own.
         reform: gives any number of rows their form, such as a shorter length.
         transform: then changes one batch, given its number.
+        longest_span: the most batches that may be read at once.
     """
 
     reader: Examples | Visit
@@ -37,6 +39,7 @@ class Batches:
     addresses: np.ndarray | None = None
     reform: Callable[[Parts], Parts] | None = None
     transform: Callable[[Parts, int], Parts] | None = None
+    longest_span: int = sys.maxsize
 
     def __post_init__(self) -> None:
         self._cached: tuple[int, list[Batch]] = (0, [])
@@ -64,7 +67,7 @@ class Batches:
 
     def spans(self, chunk_bytes: int) -> list[tuple[int, int]]:
         """Runs of batches of one shape, which can be read as one chunk."""
-        step = chunk_bytes // (self.reader.row_bytes * self.batch_size)
+        step = min(self.longest_span, chunk_bytes // (self.reader.row_bytes * self.batch_size))
         if self.reader.ragged or self.reader.lengths_sampled:
             step = 1  # each batch is padded by itself
         whole = len(self.rows) // self.batch_size

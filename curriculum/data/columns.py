@@ -94,6 +94,7 @@ class Column:
     """Base for columns that are not plain arrays."""
 
     ragged = False  # whether the second axis depends on the rows taken
+    gives_tuples = False  # whether a row is a whole example: (x, y) or (x, y, weight)
 
     def __len__(self) -> int:
         raise NotImplementedError
@@ -201,6 +202,20 @@ class Sequences(Column):
 def spread(size: int, count: int = 64) -> np.ndarray:
     """A sample of row numbers, evenly from first to last."""
     return np.linspace(0, size - 1, min(size, count)).astype(int)
+
+
+def concatenated(*arrays: np.ndarray) -> np.ndarray:
+    """Sequences are padded with zeros to the longest."""
+    longest = max(array.shape[1:2] for array in arrays)
+    return np.concatenate([padded_to(array, *longest) for array in arrays] if longest else arrays)
+
+
+def padded_to(array: np.ndarray, length: int) -> np.ndarray:
+    if array.ndim < 2 or array.shape[1] >= length:
+        return array
+    padded = np.zeros((len(array), length, *array.shape[2:]), array.dtype)
+    padded[:, : array.shape[1]] = array
+    return padded
 
 
 def sequences_from(items: Sequence[Any]) -> Sequences:

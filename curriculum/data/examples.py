@@ -34,7 +34,7 @@ class Examples:
                 f"x, y and sample_weight must have one length, above 0. Received lengths: {sizes}"
             )
         self._size = sizes[0]
-        self._paired = y is None and isinstance(self.x, inputs.Items) and self.x.gives_tuples
+        self._paired = y is None and isinstance(self.x, columns.Column) and self.x.gives_tuples
         self._series = inputs.series_among((x, y, sample_weight))
         self.float_dtype = np.dtype(np.float32)
         self.is_arrays = all(isinstance(column, np.ndarray) for column in leaves(self._tree))
@@ -118,7 +118,9 @@ class Examples:
 
     def _unpack(self, piece: Parts) -> Parts:
         x, y, weight = piece
-        return (*x, weight)[:3] if self._paired else (x, y, weight)
+        if not self._paired:
+            return x, y, weight
+        return (x[0], None, weight) if len(x) == 1 else (*x, weight)[:3]
 
     def _scores(self, difficulty: Difficulty) -> np.ndarray:
         if isinstance(difficulty, str) and difficulty == "length":

@@ -80,7 +80,7 @@ class Items(Column):
         return str(getattr(self.items, "fingerprint", None) or super().fingerprint())
 
     def _item(self, row: int) -> Tree:
-        return map_leaves(_plain_array, self.items[row])
+        return map_leaves(as_array, self.items[row])
 
 
 class SparseRows(Column):
@@ -105,7 +105,15 @@ def _stack(varies: bool, usual: np.ndarray, *values: np.ndarray) -> np.ndarray:
     return sequences_from(values)[np.arange(len(values))]
 
 
-def _plain_array(value: Any) -> np.ndarray:
+def joined_items(items: list[Tree]) -> list[Tree]:
+    """Single examples as blocks of rows: one block, if they are all of one shape."""
+    try:
+        return [map_leaves(lambda *values: np.array(values), *items)] if items else []
+    except (ValueError, KeyError, TypeError):
+        return [map_leaves(lambda value: value[None], item) for item in items]
+
+
+def as_array(value: Any) -> np.ndarray:
     return np.asarray(value.detach().cpu() if is_instance(value, "torch", "Tensor") else value)
 
 
@@ -121,7 +129,7 @@ def _as_column(name: str, value: Any) -> np.ndarray | Column:
         return SparseRows(value)
     # pandas indexes by label, and tensors are slow by the row.
     if hasattr(value, "iloc") or hasattr(value, "__dlpack__") or hasattr(value, "numpy"):
-        value = _plain_array(value)
+        value = as_array(value)
     if isinstance(value, list | range) or getattr(value, "dtype", None) == np.dtype(object):
         lengths = {len(item) for item in value if hasattr(item, "__len__")}
         if len(lengths) > 1 and not isinstance(value[0], str | bytes):

@@ -15,11 +15,15 @@ from curriculum.data import columns, forms
 from curriculum.data.batches import Batches, unpack
 from curriculum.data.examples import Difficulty, Examples, Parts
 from curriculum.data.inputs import is_instance
+from curriculum.data.joined import Joined
 from curriculum.data.pipelines import Pipelines
 from curriculum.data.trees import Tree, leaves, map_leaves
 from curriculum.schedules import Catalog, Form, Lesson
+from curriculum.schedules.sources import Sources, Usage
 
 LAYOUT_BYTES = 4 << 20
+# Streams are read a batch at a time at first, and later a few: that is quicker.
+STEPS_FOR_ONE_AHEAD, MOST_AHEAD = 32, 32
 
 
 class ShardedExamples:
@@ -39,6 +43,7 @@ class ShardedExamples:
         sample_weight: a weight for each example, or such weights for each output.
         transform: `(x, y, rng, **settings) -> (x, y)`, for each training batch. `rng` is a NumPy
             generator that follows from the seed and the step; the settings are `Grow`'s.
+        sources: the name of each example's source, for `Mix`. See also `from_sources`.
     """
 
     def __init__(
@@ -52,6 +57,7 @@ class ShardedExamples:
         difficulty: Difficulty | None = None,
         sample_weight: Tree = None,
         transform: forms.Transform | None = None,
+        sources: ArrayLike | Sources | None = None,
     ) -> None:
         super().__init__()
         checks.integer("batch_size", batch_size)
@@ -67,6 +73,13 @@ class ShardedExamples:
         else:
             self.source = copy.copy(x) if isinstance(x, Examples) else Examples(x, y, sample_weight)
         self.source.float_dtype = self._float_dtype()
+        self._joined = x if isinstance(x, Joined) else None
+        self.streams = self._joined.streams if self._joined else {}
+        if sources is not None and not isinstance(sources, Sources):
+            has_one_each = np.shape(sources) == (len(self.source),)
+            checks.expect(has_one_each, "sources", "a name for each example", np.shape(sources))
+            self.numbered("`sources`")
+            sources = Sources.named(sources)
         if difficulty is not None:
             self.source = self.numbered("`difficulty`").with_difficulty(difficulty)
         self.catalog = Catalog(
@@ -76,9 +89,38 @@ class ShardedExamples:
             self.source.difficulty,
             read_classes=lambda: self.numbered("Balancing by class").classes,
             require_rows=self.numbered,
-            has_rows=isinstance(self.source, Examples),
+            has_rows=isinstance(self.source, Examples) and not self.streams,
             read_extents=self._extents,
             read_lengths=self._lengths,
+            sources=sources,
+        )
+
+    @classmethod
+    def from_sources(
+        cls,
+        sources: Mapping[str, object],
+        *,
+        batch_size: int = 32,
+        seed: int = 0,
+        difficulty: Difficulty | None = None,
+        transform: forms.Transform | None = None,
+    ) -> Self:
+        """Named sources, for `Mix` to draw from. Each is a shard.
+
+        A source is `(x, y)`, `(x, y, weights)` or a dataset with `len` and indexing. Or it is a
+        stream, which is read in order as it is needed: a `tf.data.Dataset`, an iterable of such
+        tuples, or a function that returns one.
+        """
+        checks.integer("batch_size", batch_size)
+        joined = Joined(sources, batch_size)
+        return cls(
+            joined,
+            shard_size=joined.sizes,
+            batch_size=batch_size,
+            seed=seed,
+            difficulty=difficulty,
+            transform=transform,
+            sources=joined.sources,
         )
 
     @cached_property
@@ -98,6 +140,14 @@ class ShardedExamples:
 
     def numbered(self, user: str) -> Examples:
         """The examples, for `user` to read by number. Pipelines must repeat themselves for that."""
+        if self.streams:
+            raise CurriculumError(
+                f"{user} needs examples by number, and a stream has none. Use Mix."
+            )
+        return self.indexed(user)
+
+    def indexed(self, user: str) -> Examples:
+        """As `numbered`, for a user that keeps to the sources that are not streams."""
         return self.source if isinstance(self.source, Examples) else self.source.numbered(user)
 
     def batches(
@@ -116,7 +166,7 @@ class ShardedExamples:
             order = np.argsort(places // reader.window, kind="stable")[part]
             weights = None if weights is None else weights[order]
             return Batches(reader, rows[order], batch_size, weights, class_weight, places[order])
-        examples = self.numbered("A lesson that is not of whole shards")
+        examples = self.indexed("A lesson that is not of whole shards")
         weights = None if weights is None else weights[part]
         return Batches(examples, rows[part], batch_size, weights, class_weight)
 
@@ -128,11 +178,12 @@ class ShardedExamples:
         form: Form,
         class_weight: Mapping[int, float] | None,
         first_step: int,
+        usage: Usage | None,
     ) -> Batches:
         """That `part` of a lesson, which lies in its `epoch`, in the form, and then transformed."""
         rows, weights = lesson.indices, lesson.weights
         batch_size = form.batch_size or self.catalog.batch_size
-        is_regular = isinstance(self.source, Examples) and not self.source.ragged
+        is_regular = self.catalog.has_rows and not self.source.ragged
         pieces = forms.pieces_of(form, self.layout) if form.length and is_regular else 1
         if pieces > 1:
             # A window gives one piece to each of several steps, so that a step meets many texts.
@@ -144,9 +195,11 @@ class ShardedExamples:
             )
         else:
             batches = self.batches(rows, weights, class_weight, part, batch_size)
+        if self._joined and self.streams and usage:
+            batches.addresses = self._joined.addresses(batches.rows, usage.drawn)
+            batches.longest_span = int(np.clip(first_step // STEPS_FOR_ONE_AHEAD, 1, MOST_AHEAD))
         if form.length or form.size:
-            layout, ragged = self.layout, self.source.ragged_parts
-            batches.reform = lambda parts: forms.formed(parts, form, layout, ragged, pieces > 1)
+            batches.reform = lambda parts: self.formed(parts, form, in_turn=pieces > 1)
         if self.transform:
             batches.transform = lambda parts, k: self._transformed(parts, form, first_step + k)
         elif form.settings:
@@ -155,6 +208,9 @@ class ShardedExamples:
                 "to give that to."
             )
         return batches
+
+    def formed(self, parts: Parts, form: Form, in_turn: bool = False) -> Parts:
+        return forms.formed(parts, form, self.layout, self.source.ragged_parts, in_turn)
 
     def _transformed(self, parts: Parts, form: Form, step: int) -> Parts:
         assert self.transform is not None
@@ -182,7 +238,7 @@ class ShardedExamples:
 
     def _lengths(self) -> np.ndarray | None:
         source = self.source
-        if isinstance(source, Examples) and columns.is_ragged(source.x):
+        if isinstance(source, Examples) and columns.is_ragged(source.x) and not self.streams:
             return columns.sequence_lengths(source.x)
         return None
 
@@ -212,8 +268,14 @@ def _tf_datasets(x: Tree) -> list[object]:
 def _pipelines(datasets: list[object], batch_size: int) -> Pipelines:
     from curriculum.data.tf_data import TfDataPipeline
 
-    named = enumerate(datasets)
-    return Pipelines([TfDataPipeline(each, f"shard {k}", batch_size) for k, each in named])
+    pipelines = [TfDataPipeline(each, f"shard {k}", batch_size) for k, each in enumerate(datasets)]
+    for number, pipeline in enumerate(pipelines):
+        if pipeline.is_endless:
+            raise CurriculumError(
+                f"shard {number} never ends. Leave `.repeat()` out, as the schedule repeats "
+                "shards; or make it a stream, with `from_sources`."
+            )
+    return Pipelines(pipelines)
 
 
 def _shard_bounds(size: int, shard_size: int | Sequence[int] | None) -> np.ndarray:

@@ -9,9 +9,10 @@ import tensorflow as tf
 from curriculum import internals
 from curriculum.checks import CurriculumError
 from curriculum.data.pipelines import Block
-from curriculum.data.trees import map_leaves
+from curriculum.data.trees import leaves, map_leaves
 
 BLOCK_ROWS = 256
+BLOCK_VALUES = 1 << 20
 
 
 class TfDataPipeline:
@@ -19,7 +20,10 @@ class TfDataPipeline:
     So all visits go through one iterator, over the dataset repeated with a mark after each pass.
     """
 
-    def __init__(self, dataset: tf.data.Dataset, name: str, batch_size: int) -> None:
+    def __init__(
+        self, dataset: tf.data.Dataset, name: str, batch_size: int, ranks: list[int] | None = None
+    ) -> None:
+        """`ranks` are those of an example's arrays, if other data shows them."""
         specs = tf.nest.flatten(dataset.element_spec)
         is_tuple = isinstance(dataset.element_spec, tuple)
         dense = all(isinstance(spec, tf.TensorSpec) for spec in specs)
@@ -28,14 +32,14 @@ class TfDataPipeline:
                 f"{name} must give (x, y) or (x, y, sample_weight), of dense tensors. "
                 f"Received: {dataset.element_spec}"
             )
-        if _is_endless(dataset):
-            raise CurriculumError(
-                f"{name} never ends. Leave `.repeat()` out, as the schedule repeats shards; or "
-                "end it with `.take(n)`."
-            )
-        if not _gives_batches(dataset, name, batch_size):
-            one_shape = all(spec.shape.is_fully_defined() for spec in specs)
-            dataset = dataset.batch(BLOCK_ROWS if one_shape else 1)
+        self.is_endless = _is_endless(dataset)
+        if ranks and (rank := leaves(_specs(dataset))[0].shape.rank) is not None:
+            gives_batches = rank > ranks[0]
+        else:
+            gives_batches = _gives_batches(dataset, name, batch_size)
+        if not gives_batches:
+            dataset = dataset.batch(_block_rows(specs))
+        self.varying = map_leaves(lambda s: not s.shape[1:].is_fully_defined(), _specs(dataset))
         blocks = dataset.map(lambda *parts: tf.experimental.Optional.from_value(parts))
         mark = tf.experimental.Optional.empty(_specs(dataset))
         options = tf.data.Options()  # or it would read into the next pass, long before its visit
@@ -49,6 +53,13 @@ class TfDataPipeline:
         while (block := next(iterator)).has_value():
             yield map_leaves(np.asarray, block.get_value())
         self._idle = [iterator]
+
+
+def _block_rows(specs: list[tf.TensorSpec]) -> int:
+    if not all(spec.shape.is_fully_defined() for spec in specs):
+        return 1
+    values = sum(spec.shape.num_elements() for spec in specs)
+    return int(np.clip(BLOCK_VALUES // max(1, values), 1, BLOCK_ROWS))
 
 
 def _specs(dataset: tf.data.Dataset) -> tuple[object, ...]:

@@ -46,7 +46,7 @@ class KeepBest(SchedulerCompanion):
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if self.monitor not in logs:
-            may_skip = self.scheduler.fit.validates or self.sampler.validations
+            may_skip = self.sampler.validations or self.scheduler.fit.validation_data is not None
             if may_skip and not any(key.startswith("val_") for key in logs):
                 return
             raise CurriculumError(f"{self.monitor} is not among the logs: {sorted(logs)}")

@@ -16,15 +16,12 @@ from curriculum.archive import State
 from curriculum.fit import callback_state, models
 from curriculum.fit.order import Turn
 from curriculum.fit.scheduler import Logs, SchedulerCompanion
+from curriculum.sampling.streaming import InexactResumeWarning
 from curriculum.signals import DeferredStop
 from curriculum.storage import claim
 from curriculum.store import checkpoints
 
 TIME_SHARE = 0.02  # of training, at most, goes to saving
-
-
-class InexactResumeWarning(UserWarning):
-    pass
 
 
 class Checkpoint(SchedulerCompanion):

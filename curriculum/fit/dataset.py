@@ -6,6 +6,7 @@ import numpy as np
 from curriculum import internals
 from curriculum.checks import CurriculumError
 from curriculum.data.batches import Batch, Batches
+from curriculum.data.columns import padded_to
 from curriculum.data.sharded import ShardedExamples
 from curriculum.data.trees import Tree, leaves, map_leaves
 from curriculum.fit import lengths, models
@@ -35,7 +36,7 @@ class ShardedDataset(ShardedExamples, keras.utils.PyDataset):
             # TensorFlow fixes each axis on which the first two batches agree.
             batch = lengths.unlike(self._for_reader(0), self.source, self._reader())
         if self._full_lengths is not None:
-            batch = map_leaves(lengths.padded_to, batch, self._full_lengths)
+            batch = map_leaves(padded_to, batch, self._full_lengths)
         if self._replicas > 1:
             batch = map_leaves(self._divisible, batch)
         return map_leaves(models.text_as_tensor, batch)
@@ -53,6 +54,8 @@ class ShardedDataset(ShardedExamples, keras.utils.PyDataset):
                 call.model, self._batches(), self.source
             )
         is_trained_on = call.method == "fit" and call.variables["x"] is self
+        if self.streams and not is_trained_on:
+            raise CurriculumError("Data with a stream can only be trained on: it may never end.")
         if is_trained_on and not any(getattr(c, "data", None) is self for c in call.callbacks):
             raise CurriculumError(
                 "A ShardedDataset needs its scheduler: pass "

@@ -4,6 +4,7 @@ import keras
 import numpy as np
 
 from curriculum.data.batches import Batch, Batches
+from curriculum.data.columns import padded_to
 from curriculum.data.examples import Examples
 from curriculum.data.pipelines import Pipelines
 from curriculum.data.trees import Tree, leaves, map_leaves
@@ -56,14 +57,6 @@ def for_joining_outputs(model: keras.Model, batches: Batches, source: Examples |
     for batch in batches:
         longest = map_leaves(lambda most, array: max((most, *array.shape[1:2])), longest, batch)
     return longest
-
-
-def padded_to(array: np.ndarray, length: int) -> np.ndarray:
-    if array.ndim < 2 or array.shape[1] >= length:
-        return array
-    padded = np.zeros((len(array), length, *array.shape[2:]), array.dtype)
-    padded[:, : array.shape[1]] = array
-    return padded
 
 
 def _taken_as_sequences(x: Tree, model: keras.Model | None) -> list[np.ndarray]:

@@ -1,6 +1,6 @@
 """Making a step on several devices the step that one device would take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import keras
 import numpy as np
@@ -8,6 +8,8 @@ import tensorflow as tf
 
 from curriculum import internals
 from curriculum.checks import CurriculumError
+from curriculum.data import columns
+from curriculum.data.streams import Stream
 from curriculum.data.trees import Tree
 from curriculum.fit import models
 from curriculum.fit.losses import unreduced
@@ -43,6 +45,16 @@ class Replicas:
         if len(self.own) == self.count:
             return value
         return float(self._total(tf.constant([value], tf.float32))[0]) / self.count
+
+    def require_same(self, streams: Iterable[Stream]) -> None:
+        """Each process trains on its part of the same batches, so that none repeats another."""
+        for stream in streams:
+            own = int(columns.fingerprint(stream.first)[:4], 16)
+            if self.any([abs(self.mean(own) - own) > 0.5 / self.count])[0]:
+                raise CurriculumError(
+                    f"Source {stream.name!r} differs between the workers. Give each the whole "
+                    "stream, with one seed for its shuffle: each takes its own part of it."
+                )
 
     def own_parts(self, rows: int) -> list[slice]:
         """This process's parts of a batch. They may differ in size, as no row is ever added."""

@@ -1,5 +1,6 @@
 """The callback that runs a `Sampler` inside `fit`."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from curriculum.fit.replicas import Replicas
 
 TIMED_VALIDATIONS = 4
+FORMED_AT_ONCE = 256
 Logs: TypeAlias = Any  # a dict, though Keras's signatures allow None
 Measure = Callable[[keras.Model, Examples, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -30,8 +32,9 @@ Measure = Callable[[keras.Model, Examples, np.ndarray], tuple[np.ndarray, np.nda
 class EpochScheduler(keras.callbacks.Callback):
     """Before each epoch, asks `schedule` for a lesson and has `fit` train on exactly that.
 
-    It adds `stage`, `shard`, `steps`, `examples_seen` and `open_share` to each epoch's logs. Each
-    `fit` starts the schedule again, unless `initial_epoch` is the epoch that it has reached.
+    It adds `stage`, `shard`, `steps`, `examples_seen` and `open_share` to each epoch's logs; with
+    sources also `share_NAME`, `passes_NAME` and, if the validation data has them, `val_loss_NAME`.
+    Each `fit` starts the schedule again, unless `initial_epoch` is the epoch that it has reached.
 
     Args:
         data: the dataset that is passed to `fit`.
@@ -102,11 +105,29 @@ class EpochScheduler(keras.callbacks.Callback):
         return self.replicas is None or self.replicas.is_chief
 
     def measure(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The loss of each of these training examples, and whether it is right."""
-        examples = self.data.numbered("Measuring the model")
+        """The loss of each of these training examples in its present form, and if it is right."""
+        examples, rows = self.data.indexed("Measuring the model"), np.asarray(indices)
+        form = self.sampler.form
+        if not (form.length or form.size):
+            return self._measured(examples, rows)
+        found = []
+        for part in np.array_split(rows, math.ceil(len(rows) / FORMED_AT_ONCE)):
+            formed = Examples(*self.data.formed(examples.take(part), form))
+            each = self._measured(formed, np.arange(len(formed)))
+            found.append(np.reshape(each, (2, len(part), -1)))  # the last axis is of pieces
+        losses = np.concatenate([each[0].mean(axis=1) for each in found])
+        return losses, np.concatenate([each[1].min(axis=1) for each in found])
+
+    def _measured(self, examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._own_measure:
-            return self._own_measure(self.model, examples, np.asarray(indices))
-        return self._examiner.measure(examples, np.asarray(indices))
+            return self._own_measure(self.model, examples, rows)
+        return self._examiner.measure(examples, rows)
+
+    def _losses_by_source(self, held_out: object) -> dict[str, float]:
+        if not isinstance(held_out, ShardedDataset) or not (sources := held_out.catalog.sources):
+            return {}
+        examples = held_out.numbered("Validation")
+        return sources.validation_logs(self._measured(examples, np.arange(len(examples)))[0])
 
     def set_model(self, model: keras.Model) -> None:
         super().set_model(model)
@@ -119,14 +140,18 @@ class EpochScheduler(keras.callbacks.Callback):
         if self.fit.initial_epoch == 0 and self._started:
             self.sampler.restart()
         self.sampler.class_weight = checked_class_weight(self.fit.class_weight)
-        self._steps_a_call: int = self.model.steps_per_execution
+        self.sampler.steps_a_call = self.model.steps_per_execution
         if clock := self.sampler.clock:
             clock.start()
-            if self.fit.validates:  # to learn how much time the last validation needs
+            if (
+                self.fit.validation_data is not None
+            ):  # to learn how much time the last validation needs
                 self.sampler.validations = self.sampler.validations or TIMED_VALIDATIONS
         self._feed = self._new_feed()
         if clock and self.replicas:
             clock.agreed = self.replicas.mean
+        if self.replicas:
+            self.replicas.require_same(self.data.streams.values())
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         sampler = self.sampler
@@ -148,7 +173,7 @@ class EpochScheduler(keras.callbacks.Callback):
     @property
     def steps_in_call(self) -> int:
         """The steps in the call of the training function that is next to be counted."""
-        return min(self._steps_a_call, self._steps_left)
+        return min(self.sampler.steps_a_call, self._steps_left)
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         self._feed.raise_failure()
@@ -170,7 +195,10 @@ class EpochScheduler(keras.callbacks.Callback):
             open_share=float(lesson.open_share),
             **lesson.logs,
             **sampler.form.logs,
+            **sampler.source_logs,
         )
+        if "val_loss" in logs:
+            logs.update(self._losses_by_source(self.fit.validation_data))
         # Between the points of validation, a schedule goes by the latest scores.
         sampler.logs = {**sampler.logs, **logs} if sampler.validations else logs
         sampler.close_epoch()
@@ -180,7 +208,7 @@ class EpochScheduler(keras.callbacks.Callback):
     def on_train_end(self, logs: Logs = None) -> None:
         if self.sampler.clock:
             self.sampler.clock.stop()
-        self.sampler.warn_if_mostly_unopened()
+        self.sampler.warn_of_data()
 
     @property
     def _was_given_a_bound(self) -> bool:
@@ -224,7 +252,8 @@ class EpochScheduler(keras.callbacks.Callback):
         from curriculum.fit.tensorflow_feed import TensorFlowFeed
 
         self.replicas = Replicas(self.model) if models.replica_count(self.model) > 1 else None
-        return TensorFlowFeed(self.model, self.data, self.replicas, self.sampler.clock is not None)
+        may_be_cut = bool(self.sampler.clock or self.data.streams)
+        return TensorFlowFeed(self.model, self.data, self.replicas, may_be_cut)
 
 
 class _EpochsToValidate(list[int]):

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from curriculum.checks import CurriculumError
 from curriculum.data.batches import Batch, Batches, stacked
-from curriculum.data.pipelines import Visit
 from curriculum.data.trees import Tree, leaves, map_leaves
 from curriculum.fit import lengths
 from curriculum.fit.dataset import ShardedDataset
@@ -23,15 +22,15 @@ CHUNK_BYTES = 4 << 20
 
 class TensorFlowFeed(Feed):
     def __init__(
-        self, model: keras.Model, data: ShardedDataset, replicas: Replicas | None, is_timed: bool
+        self, model: keras.Model, data: ShardedDataset, replicas: Replicas | None, may_be_cut: bool
     ) -> None:
         super().__init__(model, data)
         self._replicas = replicas
-        self._is_timed = is_timed
+        self._may_be_cut = may_be_cut
         self._datasets: dict[str, tf.data.Dataset] = {}  # by signature and length
         self._chunks: Iterator[Batch] = iter(())
-        # Under a clock, chunks are numbered through the whole fit: an epoch that was cut short
-        # may still ask for some. That takes 4 ms more an epoch.
+        # With a clock or streams, chunks are numbered through the whole fit: an epoch that was cut
+        # short may still ask for some. That takes 4 ms more an epoch.
         self._numbers = range(0)
         self._reading = threading.Lock()
         self._growing: list[list[int]] = []
@@ -51,9 +50,9 @@ class TensorFlowFeed(Feed):
         first = next(chunks)
         signature = self._signature(first)
         self._chunks = self._checked(itertools.chain([first], chunks), signature)
-        start = self._numbers.stop if self._is_timed else 0
+        start = self._numbers.stop if self._may_be_cut else 0
         self._numbers = range(start, start + count)
-        key = repr((signature, None if self._is_timed else count))
+        key = repr((signature, None if self._may_be_cut else count))
         if key not in self._datasets:
             self._datasets[key] = self._dataset(signature)
         return _Once(self._datasets[key])
@@ -73,7 +72,7 @@ class TensorFlowFeed(Feed):
         assert self._replicas is not None
         reader, size = batches.reader, batches.batch_size
         # A sequence's padding depends on the whole batch, and a pipeline cannot skip rows.
-        read_whole = reader.ragged or reader.lengths_sampled or isinstance(reader, Visit)
+        read_whole = reader.ragged or reader.lengths_sampled or batches.addresses is not None
         for start in range(0, len(batches.rows), size):
             if read_whole or batches.reform or batches.transform:
                 batch, first = batches.read_span(start // size, start // size + 1), 0
@@ -157,7 +156,7 @@ class TensorFlowFeed(Feed):
             return tf.data.Dataset.range(span[0], span[1])
 
         dtypes = [spec.dtype for spec in specs]
-        if self._is_timed:
+        if self._may_be_cut:
             numbers = tf.data.Dataset.range(1).flat_map(epochs_numbers)
         else:
             numbers = tf.data.Dataset.range(len(self._numbers))

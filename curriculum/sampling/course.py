@@ -1,7 +1,7 @@
 """Where a run stands in its schedule and its budget.
 
 An epoch is usually one lesson. It ends early, and the next goes on with the same lesson, where the
-examples change their form or the run is to be validated.
+examples change their form or the run is to be validated. Where a stream ends, so does the lesson.
 """
 
 import copy
@@ -17,6 +17,7 @@ from curriculum.archive import State
 from curriculum.checks import CurriculumError
 from curriculum.sampling.clock import Clock
 from curriculum.schedules import Catalog, Form, Learner, Lesson, Schedule, plan
+from curriculum.schedules.sources import Usage
 
 Measure = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 LEAST_OPENED = 0.5
@@ -75,7 +76,11 @@ class Course:
         self._lesson_until = self._epoch_until = math.inf  # in progress
         self._next_validation = 0.0
         self._widest_share = 0.0
-        self._shards_opened = np.zeros(len(self._catalog.shard_sizes), bool)
+        # A mix leaves a source out only on purpose.
+        self._shards_opened = np.full(len(self._catalog.shard_sizes), self.schedule.mixes_sources)
+        sources = self._catalog.sources
+        self._usage = Usage(np.zeros(len(sources.names), int), sources.sizes) if sources else None
+        self._counted = 0  # the place in the lesson up to which `_usage` holds
 
     @property
     def has_budget(self) -> bool:
@@ -85,6 +90,8 @@ class Course:
     def epochs(self) -> int | None:
         """The epochs in the whole run: at most this many if their sizes are not known."""
         extra = (self.validations or 0) + self.schedule.changes_of_form()
+        if sources := self._catalog.sources:
+            extra += len(sources.streams)  # the end of each cuts a lesson short
         if self.max_steps and (self.clock or self.schedule.changes_of_form()):
             return self.max_steps
         if self.max_steps:
@@ -129,9 +136,39 @@ class Course:
         return self._position < self._epoch_end
 
     @property
+    def ran_dry(self) -> bool:
+        return self.lesson.is_last and self._position >= len(self.lesson.indices)
+
+    @property
+    def usage(self) -> Usage | None:
+        """How much of each source is trained on, if the data has sources."""
+        if self._usage and (sources := self._catalog.sources) and self._counted < self._position:
+            drawn = sources.counts(self.lesson.indices[self._counted : self._position])
+            self._usage = Usage(self._usage.drawn + drawn, self._usage.sizes)
+            self._counted = self._position
+        return self._usage
+
+    @property
+    def dry_sources(self) -> list[str]:
+        """Those that have given all that they may."""
+        sources, usage, limits = self._catalog.sources, self.usage, self.lesson.limits
+        if sources is None or usage is None or limits is None:
+            return []
+        return [sources.names[place] for place in np.flatnonzero(usage.drawn >= limits).tolist()]
+
+    @property
+    def source_logs(self) -> dict[str, float]:
+        """Each source's share of the present epoch, and its passes so far."""
+        sources, usage = self._catalog.sources, self.usage
+        if sources is None or usage is None:
+            return {}
+        return sources.logs(sources.counts(self.trained_in_epoch), usage)
+
+    @property
     def out_of_budget(self) -> bool:
+        """Or out of data."""
         out_of_steps = self.max_steps is not None and self.steps >= self.max_steps
-        return out_of_steps or (self.clock is not None and self.clock.is_out)
+        return out_of_steps or self.ran_dry or (self.clock is not None and self.clock.is_out)
 
     @property
     def is_finished(self) -> bool:
@@ -195,12 +232,11 @@ class Course:
         self.epoch += 1
         is_overdue = self.progress + ROUNDING >= self._lesson_until
         if self._position >= len(self.lesson.indices) or is_overdue:
-            self.schedule.observe(self.lessons, self._learner())
-            self._lesson_is_open = False
-            self.lessons += 1
+            self._close_lesson()
 
     def get_state(self) -> State:
         lesson = {item.name: getattr(self.lesson, item.name) for item in fields(Lesson)}
+        is_needed = self._lesson_is_open or self.ran_dry
         epoch = {
             "form": asdict(self.form),
             "span": [self._epoch_start, self._epoch_end],
@@ -217,7 +253,8 @@ class Course:
             "logs": dict(self.logs),
             "schedule": self.schedule.get_state(),
             # An adaptive lesson cannot be drawn again: the model that chose it has moved on.
-            "lesson": lesson | {"upcoming": None} if self._lesson_is_open else None,
+            "lesson": lesson | {"upcoming": None} if is_needed else None,
+            "usage": self.usage and list(self.usage),
             "lesson_until": self._lesson_until,
             "open_epoch": epoch if self._epoch_is_open else None,
             "position": self._position,
@@ -249,13 +286,19 @@ class Course:
             self.lesson = Lesson(**state["lesson"])
             self._lesson_is_open = True
             self._lesson_until = state["lesson_until"]
-            self._position = state["position"]
+            self._position = self._counted = state["position"]
+        self._usage = state["usage"] and Usage(*state["usage"])
         if epoch := state["open_epoch"]:
             self._epoch_is_open = True
             self.form = Form(**epoch["form"])
             self._epoch_start, self._epoch_end = epoch["span"]
             self._epoch_until = epoch["until"]
             self._next_validation = epoch["next_validation"]
+
+    def _close_lesson(self) -> None:
+        self.schedule.observe(self.lessons, self._learner())
+        self._lesson_is_open = False
+        self.lessons += 1
 
     def _open_epoch(self) -> None:
         if self.clock:
@@ -276,7 +319,7 @@ class Course:
     def _draw_lesson(self) -> None:
         self.lesson = lesson = plan.checked_lesson(self.schedule, self.lessons, self._learner())
         self._lesson_is_open = True
-        self._position = 0
+        self._position = self._counted = 0
         self._lesson_until = math.inf
         if self.clock and self.schedule.interruptible:
             self._lesson_until = self.progress + LONGEST_TIMED_LESSON
@@ -298,4 +341,4 @@ class Course:
         return max(1, math.ceil(steps - 1e-6))
 
     def _learner(self) -> Learner:
-        return Learner(self._measure, self.logs, self.steps, self.progress)
+        return Learner(self._measure, self.logs, self.steps, self.progress, usage=self.usage)

@@ -1,5 +1,8 @@
 """A schedule's batches, for `fit` or for a loop of the user's own."""
 
+import math
+import sys
+import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,15 +17,21 @@ from curriculum.archive import State
 from curriculum.checks import CurriculumError
 from curriculum.data.batches import Batch, Batches, checked_class_weight
 from curriculum.data.sharded import ShardedExamples
+from curriculum.sampling import streaming
 from curriculum.sampling.clock import Clock
 from curriculum.sampling.course import Course, Measure
 from curriculum.sampling.feedback import Reports
 from curriculum.schedules import Learner, Schedule, plan
 from curriculum.schedules.describing import described
+from curriculum.schedules.sources import Usage
 
 MOST_READ_AHEAD = 1024  # batches
 FIRST_REPORT_BY = 128  # steps
 SAVED_VERSION = 1
+
+
+class DrySourceWarning(UserWarning):
+    pass
 
 
 class Drawn(NamedTuple):
@@ -58,6 +67,7 @@ class Sampler(Course):
         form: that of the latest batch.
         progress: the share of the budget that is spent.
         epoch: the epochs that are finished.
+        source_logs, dry_sources: each source's share and passes, and those that have run out.
         steps, examples_seen: handed out so far.
         logs: what the schedule is told of the last epoch, such as `val_accuracy`; a loop sets it.
     """
@@ -78,6 +88,7 @@ class Sampler(Course):
         checks.expect(isinstance(data, ShardedExamples), "data", "a ShardedDataset", type(data))
         self.data = data
         self.class_weight = checked_class_weight(class_weight)
+        self.steps_a_call = 1  # those that are trained before `advance` is next called
         self._goes_by_reports = measure is None
         clock = None if max_seconds is None else Clock(max_seconds, readings)
         checks.expect(readings is None or bool(clock), "max_seconds", "given with `readings`", None)
@@ -99,8 +110,48 @@ class Sampler(Course):
             self.data.prefetch(self.lesson.upcoming)
         epoch = slice(self._epoch_start, self._epoch_end)
         return self.data.for_training(
-            self.lesson, epoch, part, self.form, self.class_weight, self.steps
+            self.lesson, epoch, part, self.form, self.class_weight, self.steps, self.usage
         )
+
+    def open_lesson(self) -> slice:
+        part = super().open_lesson()
+        while self._meets_a_streams_end():
+            self._epoch_is_open = False
+            if self._position:
+                self._close_lesson()
+            self._lesson_is_open = False
+            part = super().open_lesson()
+        return part
+
+    def advance(self, steps: int) -> None:
+        super().advance(steps)
+        if self._meets_a_streams_end():
+            self._epoch_end = self._position
+            self._lesson_until = -math.inf
+
+    def _meets_a_streams_end(self) -> bool:
+        """Within the next call of training. The lesson must then be drawn again."""
+        if not self.data.streams:
+            return False
+        sources, usage = self._catalog.sources, self.usage
+        assert sources is not None and usage is not None
+        steps = min(self.steps_a_call, (self.max_steps or sys.maxsize) - self.steps)
+        steps = 0 if self.out_of_budget else steps
+        stop = min(self._epoch_end, self._position + steps * self.batch_size)
+        coming = sources.counts(self.lesson.indices[self._position : stop])
+        ended = streaming.newly_ended(self.data.streams, usage, coming)
+        if ended:
+            self._usage = Usage(usage.drawn, usage.sizes.copy())
+            self._usage.sizes[list(ended)] = list(ended.values())
+        return bool(ended)
+
+    def warn_of_data(self) -> None:
+        """When training ends."""
+        self.warn_if_mostly_unopened()
+        if dry := self.dry_sources:
+            result = "Training ended there." if self.ran_dry else "The others took that share."
+            message = f"Sources ran dry: {', '.join(dry)}. {result}"
+            warnings.warn(message, DrySourceWarning, stacklevel=2)
 
     def __iter__(self) -> Iterator[Batch]:
         for _ in self.each_epoch():
@@ -155,6 +206,8 @@ class Sampler(Course):
             yield self._hand_to_loader(self._to_repeat.pop(0))
         for _ in self.each_epoch():
             part = self.open_lesson()
+            if self.data.streams:
+                raise CurriculumError("A stream has no `indices`. Iterate the Sampler instead.")
             if self.data.transform or self.form.logs.keys() - {"batch_size"}:
                 raise CurriculumError(
                     "A loader reads its examples itself, so they get no form and no `transform`. "
@@ -187,7 +240,7 @@ class Sampler(Course):
                 self.clock.start()
             yield
         self._exhausted = True
-        self.warn_if_mostly_unopened()
+        self.warn_of_data()
 
     def close_epoch(self) -> None:
         lessons = self.lessons
@@ -217,12 +270,15 @@ class Sampler(Course):
         return super().get_state() | {
             "reports": self._reports.get_state(),
             "read_ahead": read_ahead,
+            "streams": streaming.state_of(self.data.streams, self.usage) if self.usage else [],
         }
 
     def set_state(self, state: State) -> None:
         super().set_state(state)
         self._reports.set_state(state["reports"])
         self._to_repeat = [Drawn(*batch) for batch in state["read_ahead"]]
+        if self.usage:
+            streaming.resume(self.data.streams, self.usage, state["streams"])
 
     def save(self, path: str | Path) -> None:
         """Write the position and the schedule's state to one file, whole or not at all."""

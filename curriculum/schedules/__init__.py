@@ -8,6 +8,7 @@ from curriculum.schedules.combine import Chain, Retry
 from curriculum.schedules.grow import Grow
 from curriculum.schedules.learner import Learner
 from curriculum.schedules.mastery import Mastery
+from curriculum.schedules.mix import Mix
 from curriculum.schedules.paced import Paced
 from curriculum.schedules.sampled import Sampled
 from curriculum.schedules.self_paced import SelfPaced
@@ -24,6 +25,7 @@ __all__ = [
     "Learner",
     "Lesson",
     "Mastery",
+    "Mix",
     "Paced",
     "Retry",
     "Sampled",

@@ -28,6 +28,8 @@ class Lesson:
     logs: Mapping[str, float] = field(default_factory=dict)
     upcoming: np.ndarray | None = None  # examples worth loading from disk meanwhile
     attempt: int = 1  # when it rises, `FreshStart` renews the model
+    limits: np.ndarray | None = None  # by source: the examples after which it is dry
+    is_last: bool = False  # the data ends with it, and so does the run
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,11 @@ class Schedule:
     @property
     def interruptible(self) -> bool:
         """Whether, under a budget in seconds, a long lesson is cut short to decide again."""
+        return False
+
+    @property
+    def mixes_sources(self) -> bool:
+        """Whether it goes by the data's sources, and so can take streams."""
         return False
 
     def lasting(self, passes: int) -> "Schedule":

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from curriculum.checks import CurriculumError
+from curriculum.schedules.sources import Sources
 
 ORDERS = ("easy_first", "hard_first", "random")
 
@@ -26,6 +27,7 @@ class Catalog:
     has_rows: bool = True  # False for pipelines, which are best read a shard at a time
     read_extents: Callable[[], Mapping[str, int]] = dict  # the examples' full "length" or "size"
     read_lengths: Callable[[], np.ndarray | None] = lambda: None  # of sequences that vary
+    sources: Sources | None = None
     timed: bool = False  # whether the budget is in seconds, so that its steps are not known
     budget: int | None = None  # the steps that an open-ended schedule paces itself over
     branch: tuple[int, ...] = ()

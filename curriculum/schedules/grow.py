@@ -14,7 +14,7 @@ from curriculum.checks import CurriculumError
 from curriculum.schedules.base import Form, Lesson, Schedule
 from curriculum.schedules.catalog import Catalog
 from curriculum.schedules.learner import Learner
-from curriculum.schedules.shards import Uniform
+from curriculum.schedules.mix import unscheduled
 
 Values = Sequence[float | None]
 # The share of the full form to begin with, the least, the stages, and when the last begins.
@@ -80,7 +80,7 @@ class Grow(Schedule):
 
     def start(self, catalog: Catalog) -> None:
         super().start(catalog)
-        self._base = copy.copy(self.schedule) or Uniform(mix=catalog.has_rows)
+        self._base = copy.copy(self.schedule) or unscheduled(catalog)
         self._base.start(catalog)
         if self._base.changes_of_form():
             raise CurriculumError("Use one Grow, with everything that is to grow.")
@@ -120,6 +120,10 @@ class Grow(Schedule):
     @property
     def interruptible(self) -> bool:
         return self._base.interruptible
+
+    @property
+    def mixes_sources(self) -> bool:
+        return self.schedule is not None and self.schedule.mixes_sources
 
     def get_state(self) -> dict[str, Any]:
         return self._base.get_state()

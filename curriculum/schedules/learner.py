@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from curriculum.schedules.sources import Usage
+
 
 class Measured(NamedTuple):
     """For each of some examples. NaN stands for what is not known."""
@@ -25,6 +27,7 @@ class Learner:
         progress: the share of its budget that is spent. It passes 1 in a run that was extended.
         reported: set where the model cannot be run, and `measure` gives what the training loop
             reported: the examples that it reported on in the last epoch.
+        usage: how much of each source is trained on, if the data has sources.
     """
 
     measure: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -32,6 +35,7 @@ class Learner:
     steps: int = 0
     progress: float = 0.0
     reported: np.ndarray | None = None
+    usage: Usage | None = None
 
     def assess(self, groups: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> list[Measured]:
         """How the model does on each group: by its probe, or else by its reported examples."""

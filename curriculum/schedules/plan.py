@@ -49,6 +49,11 @@ def checked_lesson(schedule: Schedule, epoch: int, learner: Learner) -> Lesson:
             f"{source} must give examples from 0 to {size - 1}. "
             f"Received: {indices.min()} to {indices.max()}"
         )
+    sources = schedule.catalog.sources
+    if sources and sources.streams and lesson.limits is None:
+        raise CurriculumError(
+            f"{type(schedule).__name__} picks examples by number, and a stream has none. Use Mix."
+        )
     weights = None if lesson.weights is None else np.asarray(lesson.weights, np.float32)
     if weights is not None and (weights.shape != indices.shape or not np.isfinite(weights).all()):
         raise CurriculumError(f"{source} must give one finite weight for each of its examples.")

@@ -34,7 +34,8 @@ class Sampled(Schedule):
 
     def start(self, catalog: Catalog) -> None:
         super().start(catalog)
-        catalog.require_rows(type(self).__name__)
+        if not self.mixes_sources:
+            catalog.require_rows(type(self).__name__)
         self.total_steps = self.steps or catalog.budget or DEFAULT_PASSES * catalog.steps_per_pass
         self.shard_steps = catalog.steps(catalog.shard_sizes.max())
         self.first_epoch_steps = self.epoch_steps or self._default_epoch_steps()

@@ -1,6 +1,6 @@
 """What result.json holds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import TypedDict
 
@@ -29,6 +29,32 @@ class ClassScore(TypedDict):
     examples: int
     recall: float | None
     precision: float | None
+
+
+class SourceResult(TypedDict):
+    name: str
+    examples: int | None  # None for a stream whose end was not met
+    share: float  # of the whole run
+    passes: float
+    val_loss: float | None  # the latest
+    is_dry: bool
+
+
+def sources_table(sources: Sequence[SourceResult]) -> list[list[str]]:
+    has_losses = any(source["val_loss"] is not None for source in sources)
+    header = ["source", "examples", "share", "passes", "validation loss" if has_losses else "", ""]
+    rows = [
+        [
+            source["name"],
+            f"{source['examples']:,}" if source["examples"] else "a stream",
+            f"{source['share']:.1%}",
+            f"{source['passes']:,.2f}" if source["examples"] else "-",
+            shown_score("loss", source["val_loss"]) if has_losses else "",
+            "ran dry" if source["is_dry"] else "",
+        ]
+        for source in sources
+    ]
+    return [header, *rows]
 
 
 @dataclass(frozen=True)
@@ -61,6 +87,7 @@ class Result:
     scores: dict[str, float] = field(default_factory=dict)
     constant_scores: dict[str, float] = field(default_factory=dict)
     classes: list[ClassScore] = field(default_factory=list)
+    sources: list[SourceResult] = field(default_factory=list)
     gives_logits: bool = False
     stopped_by: str | None = None
     attempts: int = 1

@@ -9,6 +9,7 @@ import numpy as np
 from curriculum import checks
 from curriculum.data.examples import Examples
 from curriculum.data.forms import Transform
+from curriculum.schedules.sources import Sources
 
 MAIN, SIDE = "main", "side"
 
@@ -90,6 +91,8 @@ class Splits:
     notes: list[str] = field(default_factory=list)  # decisions that the user should see
     transform: Transform | None = None  # for training batches
     source: str | None = None  # a fingerprint of the user's data that no seed changes
+    sources: Sources | None = None  # of the training examples
+    held_by_source: tuple[Examples, Sources] | None = None  # for each one's validation loss
 
 
 class Task(Protocol):

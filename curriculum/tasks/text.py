@@ -13,6 +13,8 @@ from curriculum.checks import CurriculumError
 from curriculum.data import columns
 from curriculum.data.disk import ColumnBuilder, MemoryBudget
 from curriculum.data.examples import Examples
+from curriculum.schedules.sources import MOST_SOURCES, Sources
+from curriculum.tasks import sources
 from curriculum.tasks.base import Problem, Splits
 from curriculum.tasks.files import finding
 from curriculum.tasks.files.blocks import BLOCK_BYTES, listed
@@ -20,6 +22,7 @@ from curriculum.tasks.files.blocks import BLOCK_BYTES, listed
 BYTE_VALUES = 256
 WINDOWS_HELD_OUT_TOGETHER = 4
 MOST_HELD_OUT_SHARE = 0.1
+BYTES_OF_EACH_SOURCE = 2048  # held out, for its validation loss
 SHARD_BYTES = 16 << 20
 
 
@@ -57,11 +60,13 @@ class Text:
         path: a file, a folder or a glob. Files may be compressed.
         length: the bytes that the model sees at once.
         held_out: bytes for validation, and as many for the test; at most a tenth of the text.
+        target: the source that validation and test come from: a sub-folder, or a file.
     """
 
     path: str
     length: int = 1024
     held_out: int = 1 << 18
+    target: str | None = None
 
     def __post_init__(self) -> None:
         self.path = str(self.path)
@@ -73,16 +78,33 @@ class Text:
 
         width = self.length + 1  # the last byte is only a target
         builder, hashes, reader = ColumnBuilder(MemoryBudget()), copies.RowHashes(), _Reader()
-        for block in _windows(reader.blocks(finding.all_files(self.path)), width):
-            builder.add(block, self.path)
-            hashes.add(block)
-        if builder.rows < 3:
+        files = finding.all_files(self.path)
+        names = list(dict.fromkeys(file.origin for file in files))
+        target = None if self.target is None else sources.target_among(names, str(self.target))
+
+        def read(chosen: list[finding.File]) -> None:
+            reader.starts_window(builder.rows * width)
+            for block in _windows(reader.blocks(chosen), width):
+                builder.add(block, self.path)
+                hashes.add(block)
+
+        # The target comes first: a copy of its text in another source is then the one left out.
+        read([file for file in files if target in (None, file.origin)])
+        scored = builder.rows
+        if scored < 3:
             raise CurriculumError(
-                f"{self.path} has {reader.size:,} bytes of text, too few for three windows of "
-                f"task.length={self.length}."
+                f"{target or self.path} has {reader.size:,} bytes of text, too few for three "
+                f"windows of task.length={self.length}."
             )
+        read([file for file in files if target not in (None, file.origin)])
         windows, keys = builder.finish(), hashes.finish()
-        train, validation, test = self._split(keys)
+        places = reader.source_at(np.arange(len(keys)) * width + width // 2, names)
+        validation, test = self._held_out(scored)
+        others = np.setdiff1d(np.arange(scored if target else 0, len(keys)), [validation, test])
+        is_mixable = target or 1 < len(names) <= MOST_SOURCES
+        most = -(-BYTES_OF_EACH_SOURCE // self.length) if is_mixable else 0
+        watched = sources.few_of_each(others, places, most, MOST_HELD_OUT_SHARE)
+        train = _all_but(np.concatenate([validation, test, watched]), keys)
 
         def examples(part: np.ndarray) -> Examples:
             own = columns.Rows(windows, part)
@@ -98,19 +120,28 @@ class Text:
             least_steps=1000,
             source=columns.fingerprint(keys),
             notes=reader.notes(self.length),
+            sources=sources.sources_of(names, places[train], target),
+            held_by_source=(
+                (examples(watched), Sources(names, places[watched], target=target))
+                if len(watched)
+                else None
+            ),
         )
 
-    def _split(self, keys: np.ndarray) -> list[np.ndarray]:
-        """The same for every seed. A window that equals a held-out one is not trained on."""
-        size = len(keys)
+    def _held_out(self, size: int) -> np.ndarray:
+        """Of the first `size` windows: a row for validation and one for the test, for any seed."""
         count = max(1, min(self.held_out // self.length, int(MOST_HELD_OUT_SHARE * size)))
         together = WINDOWS_HELD_OUT_TOGETHER if count >= 4 * WINDOWS_HELD_OUT_TOGETHER else 1
         runs = np.random.default_rng(0).choice(size // together, 2 * (count // together), False)
-        held = np.sort((runs[:, None] * together + np.arange(together)).reshape(2, -1))
-        is_trained = np.ones(size, bool)
-        is_trained[held] = False
-        is_new = is_trained & ~np.isin(keys, keys[held])
-        return [np.flatnonzero(is_new if is_new.any() else is_trained), *held]
+        return np.sort((runs[:, None] * together + np.arange(together)).reshape(2, -1))
+
+
+def _all_but(held: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """A window that equals a held-out one is not trained on."""
+    is_trained = np.ones(len(keys), bool)
+    is_trained[held] = False
+    is_new = is_trained & ~np.isin(keys, keys[held])
+    return np.flatnonzero(is_new if is_new.any() else is_trained)
 
 
 class _Reader:
@@ -121,9 +152,22 @@ class _Reader:
         self._digests: set[bytes] = set()
         self._copies: list[str] = []
         self._binary: list[str] = []
+        self._offset = 0  # from the bytes read to their place in the windows
+        self._starts: list[tuple[int, str]] = []  # of each file, with its source
+
+    def starts_window(self, place: int) -> None:
+        """What is read next begins there; a last window that was not whole is gone."""
+        self._offset = place - self.size
+        self._starts = [start for start in self._starts if start[0] < place]
+
+    def source_at(self, places: np.ndarray, names: list[str]) -> np.ndarray:
+        numbers = {name: number for number, name in enumerate(names)}
+        files = np.searchsorted([start for start, _ in self._starts], places, side="right") - 1
+        return np.array([numbers[name] for _, name in self._starts])[files]
 
     def blocks(self, files: Sequence[finding.File]) -> Iterator[bytes]:
         for file in files:
+            self._starts.append((self.size + self._offset, file.origin))
             try:
                 yield from self._of(file.path)
             except OSError as error:

@@ -80,15 +80,18 @@ def tags(row: Mapping[str, Any], form: Collection[str]) -> dict[str, float]:
 def mode_of(key: str) -> str | None:
     """For a score that the command logs, whether its "min" or its "max" is best."""
     section = _tag(key).partition("/")[0]
-    if section in ("curriculum", "optimizer", "other"):
+    if section in ("curriculum", "optimizer", "other", "share_by_source", "passes_by_source"):
         return None
-    return "min" if section in LOWER_IS_BETTER else "max"
+    return "min" if section in (*LOWER_IS_BETTER, "val_loss_by_source") else "max"
 
 
 def _tag(key: str) -> str:
     name, split = (key[4:], "validation") if key.startswith("val_") else (key, "train")
     if name in SCORES:
         return f"{name}/{split}"
+    for track in ("share", "passes", "val_loss"):
+        if key.startswith(f"{track}_"):
+            return f"{track}_by_source/{key.removeprefix(f'{track}_')}"
     if name.startswith("accuracy_level_"):
         return f"validation_accuracy_by_difficulty/{name.removeprefix('accuracy_')}"
     if name.endswith("_accuracy"):

@@ -24,6 +24,7 @@ from curriculum.fit import models
 from curriculum.fit.dataset import ShardedDataset
 from curriculum.fit.measuring import Examiner
 from curriculum.sampling.course import UnopenedDataWarning
+from curriculum.sampling.sampler import DrySourceWarning
 from curriculum.storage import replacing
 from curriculum.store.folder import RunFolder
 from curriculum.store.result import ClassScore, Result
@@ -152,6 +153,7 @@ class Training:
                 record.timing(self._scheduler),
             ):
                 warnings.simplefilter("ignore", UnopenedDataWarning)  # the result says so
+                warnings.simplefilter("ignore", DrySourceWarning)
                 callbacks += [record, *watchers]
                 self._model.fit(
                     self._data,
@@ -185,6 +187,7 @@ class Training:
         stops = {
             "target": self._validation.reached,
             "patience": best.out_of_patience,
+            "data": sampler.ran_dry,
             "budget": sampler.out_of_budget,
         }
         return replace(
@@ -210,6 +213,7 @@ class Training:
             seed=settings.seed,
             difficulty=scores,
             transform=splits.transform,
+            sources=splits.sources,
         )
 
     def _initial_model(self, attempt: int) -> Built:

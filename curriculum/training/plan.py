@@ -57,6 +57,7 @@ def lay_out(
         batch_size=settings.batch_size,
         seed=settings.seed,
         transform=splits.transform,
+        sources=splits.sources,
     )
     steps_per_pass = data.catalog.steps_per_pass
     by_passes = max(splits.least_steps, math.ceil(settings.passes * steps_per_pass))
@@ -142,6 +143,8 @@ def _load(settings: Settings, codec: FilesCodec | None) -> Splits:
         target = settings.target_accuracy
         checks.expect(target is None, "target_accuracy", "null for this task", target)
         checks.expect(settings.attempts == 1, "attempts", "1 for this task", settings.attempts)
+    if splits.sources and not (splits.sources.target or settings.schedule.mixes_sources):
+        splits.sources = splits.held_by_source = None  # their logs would cost time, unasked
     if settings.difficulty.kind == "function":
         function = Component("difficulty", {"_target_": settings.difficulty.function}).partial()
         splits.train = splits.train.with_difficulty(function)

@@ -22,6 +22,7 @@ from curriculum.storage import write_text, writing
 from curriculum.store.folder import RunFolder, csv_text, write_csv
 from curriculum.store.result import Result
 from curriculum.training import dashboard
+from curriculum.training.sources import source_results
 
 SHARD_BANDS = 40
 LEVEL_BANDS = 10
@@ -83,6 +84,7 @@ class Record(SchedulerCompanion):
             epochs=len(self.history),
             train_seconds=self.seconds,
             opened_share=self.sampler.opened_share,
+            sources=source_results(self.sampler),
             machine=f"{zlib.crc32(platform.node().encode()):08x}",
             last_span=self._span,
         )

@@ -83,6 +83,7 @@ class Validation(keras.callbacks.Callback):
         self._problem = splits.problem
         self._examples = splits.validation
         self._target = target
+        self._by_source = splits.held_by_source
         size = len(self._examples)
         self._order = np.random.default_rng(0).permutation(size)
         self._sample = min(sample or size, size)
@@ -121,6 +122,12 @@ class Validation(keras.callbacks.Callback):
         scores = prefixed("val", found)
         for level, rows in self._levels.items():
             logs[f"val_accuracy_level_{level}"] = float(np.nanmean(correct[rows]))
+        if self._by_source:
+            examples, sources = self._by_source
+            losses = self._marker.examiner.measure(examples, np.arange(len(examples))).losses
+            logs.update(sources.validation_logs(losses))
+            if sources.target:
+                logs[f"val_loss_{sources.target}"] = found["loss"]
         self.whole = scores if len(marks) == size else {}
         if self.reached:
             self.model.stop_training = True

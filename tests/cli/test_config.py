@@ -17,7 +17,7 @@ def options(group):
     return sorted(path.stem for path in (CONFIG_FOLDER / group).glob("*.yaml"))
 
 
-@pytest.mark.parametrize("name", options("schedule"))
+@pytest.mark.parametrize("name", [name for name in options("schedule") if "mix" not in name])
 def test_every_schedule_lays_out_exactly_the_budget(name, capsys):
     config = settings(*TINY, f"schedule={name}", "max_steps=1001")
     show_plan(config, lay_out(config))

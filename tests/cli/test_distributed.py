@@ -42,7 +42,7 @@ def workers(tmp_path):
     assert holder.stdout.readline() == b"ready\n"
     enter, started = ["nsenter", "--preserve-credentials", "-U", "-n", "-t", str(holder.pid)], []
 
-    def launch(*arguments):
+    def launch(*arguments, command="train"):
         for index in range(2):
             cluster = {"worker": ["127.0.0.1:23456", "127.0.0.1:23457"]}
             env = {
@@ -52,7 +52,7 @@ def workers(tmp_path):
             }
             started.append(
                 start(
-                    "train",
+                    command,
                     *arguments,
                     "distribute=multi_worker",
                     cwd=tmp_path,
@@ -95,6 +95,15 @@ def test_a_run_moves_from_one_process_to_two_workers(tmp_path, alone, workers):
     chief, other = map(finish, workers("resume=out", "max_steps=200"))
     assert ("Run folder" in chief.stdout, other.stdout) == (True, "")
     assert_same(tmp_path / "out", alone / "decay")
+
+
+def test_workers_share_a_stream_out_and_refuse_one_that_differs(workers):
+    both = workers("alike", command="tests.cli.stream_worker")
+    first, second = (json.loads(finish(worker).stdout) for worker in both)
+    assert (len(first), len(second), len({*first, *second})) == (40, 40, 80)
+    assert sorted(first + second)[-21:] == list(range(1000, 1021))
+    for worker in workers("differing", command="tests.cli.stream_worker"):
+        assert "differs between the workers" in finish(worker, 1).stderr
 
 
 def test_a_lost_worker_ends_the_run_and_one_process_resumes_it(tmp_path, alone, workers):

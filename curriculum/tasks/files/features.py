@@ -99,7 +99,7 @@ class Features:
 
     def _decided(self) -> FilesCodec:
         settings, table = self._settings, self.table
-        named = (self._label, settings.difficulty, settings.weight, settings.group)
+        named = (self._label, settings.difficulty, settings.weight, settings.group, settings.source)
         roles = {fold(name) for name in filter(None, named)}
         if settings.features and settings.time:
             roles |= {fold(settings.time)} - set(map(fold, settings.features))

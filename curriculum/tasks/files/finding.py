@@ -49,6 +49,11 @@ class File(NamedTuple):
         return self.parts[:-1]
 
     @property
+    def origin(self) -> str:
+        """Its source: the first of its folders, or its own name without endings."""
+        return self.parts[0] if self.folders else self.parts[0].partition(".")[0]
+
+    @property
     def partition(self) -> dict[str, str]:
         """The columns that folders such as `city=Oslo` stand for."""
         pairs = (folder.split("=", 1) for folder in self.folders if "=" in folder)

@@ -10,14 +10,16 @@ from curriculum.data import augmenting, columns, disk
 from curriculum.data.examples import Examples
 from curriculum.data.forms import Transform
 from curriculum.data.trees import Tree, map_leaves
+from curriculum.schedules.sources import Sources
 from curriculum.tasks.base import MAIN, SIDE, Problem, Splits
-from curriculum.tasks.files import fitting, sentences, sides, sources
+from curriculum.tasks.files import fitting, reading, sentences, sides, sources
 from curriculum.tasks.files.blocks import listed
 from curriculum.tasks.files.codec import FilesCodec
 from curriculum.tasks.files.features import Features
 from curriculum.tasks.files.labels import LabelReader, Targets
 from curriculum.tasks.files.numbers import NumberReader
 from curriculum.tasks.files.table import Table
+from curriculum.tasks.sources import sources_of
 
 if TYPE_CHECKING:
     from curriculum.tasks.files.task import Files
@@ -27,14 +29,12 @@ MOST_IMBALANCE = 0.25  # total variation between a file's labels and all, beyond
 
 
 def load(settings: "Files", seed: int, stored: FilesCodec | None) -> Splits:
-    read = sources.read(settings, stored)
+    read = reading.read(settings, stored)
     with closing(read.table):
         return _splits(read, settings, seed, stored)
 
 
-def _splits(
-    read: sources.Sources, settings: "Files", seed: int, stored: FilesCodec | None
-) -> Splits:
+def _splits(read: reading.Rows, settings: "Files", seed: int, stored: FilesCodec | None) -> Splits:
     table, label = read.table, read.label
     features = Features(table, label, settings, stored)
     codec = features.codec
@@ -50,7 +50,12 @@ def _splits(
 
     rng = np.random.default_rng([seed if settings.split == "rows" else 0, 1])
     classes = targets.y if "classes" in targets.label else np.zeros(len(table), int)
-    rows = sides.split(_labelled(read, targets), features, classes.astype(np.int16), settings, rng)
+    origins, given = sources.read(read, settings), _labelled(read, targets)
+    if origins.target:  # so that each side gets its share of it
+        classes = np.where(origins.is_target, classes + classes.max() + 1, classes)
+    rows = sides.split(given, features, classes.astype(np.int16), settings, rng)
+    watched = sources.to_validate(rows["validation"], origins)
+    rows = sources.for_target(rows, given, origins)
     if stored is None:
         fitting.fit(features, rows["train"], settings.scale is not False, categorical)
         codec.label = targets.label
@@ -78,6 +83,11 @@ def _splits(
 
     _note_untrained_classes(table, codec, y[rows["train"]])
     transform = _augmentation(table, codec, settings.augment)
+    trained_sources = sources_of(origins.names, origins.places[rows["train"]], origins.target)
+    held_by_source = None
+    if trained_sources and len(watched):
+        named = Sources(origins.names, origins.places[watched], target=origins.target)
+        held_by_source = examples(watched), named
     return Splits(
         _problem(codec, x),
         examples(rows["train"]),
@@ -89,6 +99,8 @@ def _splits(
         notes=[_describe(label, codec), *_left_out(features), *table.request.notes],
         transform=transform,
         source=features.fingerprint(targets.y),
+        sources=trained_sources,
+        held_by_source=held_by_source,
     )
 
 
@@ -143,7 +155,7 @@ def _refuse_unusable(features: Features, label: str, weight: np.ndarray | None) 
         raise CurriculumError(f"Weights cannot be negative; {where} has {weight.min()}.")
 
 
-def _labelled(read: sources.Sources, targets: Targets) -> dict[str, np.ndarray]:
+def _labelled(read: reading.Rows, targets: Targets) -> dict[str, np.ndarray]:
     table, missing = read.table, np.flatnonzero(targets.missing)
     if not len(missing):
         return read.rows

@@ -9,7 +9,7 @@ from curriculum.checks import CurriculumError
 from curriculum.tasks.files import categories, cells, dates, kinds, splitting
 from curriculum.tasks.files.features import Features
 from curriculum.tasks.files.numbers import NumberReader
-from curriculum.tasks.files.sources import HELD_OUT
+from curriculum.tasks.files.reading import HELD_OUT
 from curriculum.tasks.files.splitting import Sides
 from curriculum.tasks.files.table import Table
 

@@ -11,7 +11,7 @@ from curriculum.tasks.base import Splits
 from curriculum.tasks.files.blocks import fold
 from curriculum.tasks.files.codec import FilesCodec
 
-COLUMNS = ("label", "difficulty", "weight", "group", "time")
+COLUMNS = ("label", "difficulty", "weight", "group", "time", "source", "target")
 COLUMN_LISTS = ("features", "ignore", "categorical", "text")
 
 
@@ -32,6 +32,8 @@ class Files:
     split: str = "auto"
     group: str | None = None
     time: str | None = None
+    source: str | None = None
+    target: str | None = None
     kind: str = "auto"
     scale: bool | str = "auto"
     scale_label: bool | str = "auto"

@@ -27,6 +27,7 @@ READERS: dict[str, Callable[[Path, Request], Iterator[Block]]] = {
 class Shard(NamedTuple):
     name: str
     reader: Callable[[Request], Iterator[Block]]
+    origins: Sequence[str]  # the sub-folder or file that it is from; for pictures, of each row
 
     def blocks(self, request: Request) -> Iterator[Block]:
         try:
@@ -40,7 +41,7 @@ def shards_of(found: Found, a_column: str) -> list[Shard]:
     """`a_column` tells how .npy files belong together."""
     paths = [Path(file.path) for file in found.files]
     if found.format == "npy" and (sets := numpy_files.npy_sets(paths, a_column)):
-        return list(map(_npy_set, sets))
+        return [_npy_set(each, found.files) for each in sets]
     return [_file(found.format, file) for file in found.files]
 
 
@@ -54,11 +55,13 @@ def picture_list(files: Sequence[File], column: str, more: Mapping[str, Sequence
         chosen = request.select("A folder of pictures", list(columns))
         yield Block("", {name: pa.array(cells[k]) for name, k in chosen.items()}, paths.__getitem__)
 
-    return Shard("the pictures", read)
+    return Shard("the pictures", read, [file.origin for file in files])
 
 
-def _npy_set(paths: Mapping[str, Path]) -> Shard:
-    return Shard(str(min(paths.values())), lambda request: numpy_files.read_npy_set(paths, request))
+def _npy_set(paths: Mapping[str, Path], files: Sequence[File]) -> Shard:
+    first = str(min(paths.values()))
+    origin = next(file.origin for file in files if Path(file.path) == Path(first))
+    return Shard(first, lambda request: numpy_files.read_npy_set(paths, request), [origin])
 
 
 def _file(kind: str, file: File) -> Shard:
@@ -80,4 +83,4 @@ def _file(kind: str, file: File) -> Shard:
                 block.columns.setdefault(in_path[fold(name)], pa.repeat(value, len(block)))
             yield replace(block, file=path)
 
-    return Shard(file.path, read)
+    return Shard(file.path, read, [file.origin])

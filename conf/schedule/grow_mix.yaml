@@ -1,0 +1,3 @@
+defaults:
+  - grow
+  - mix@schedule
