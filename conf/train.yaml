@@ -26,6 +26,7 @@ keep: best # the model to save: best (by validation) or last
 patience: null # epochs without a better validation score, in the final stage, before stopping
 validations: null # even points of the budget to validate at; null: after every epoch
 validation_sample: 10000 # examples measured each time; more only near the target
+audit: true # with classes, rank the training labels by how wrong they look, in labels.csv
 
 dry_run: false
 resume: null

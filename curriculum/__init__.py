@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from curriculum import optimizers, schedules, scoring
-    from curriculum.callbacks import Checkpoint, EpochScheduler
+    from curriculum.callbacks import Checkpoint, EpochScheduler, LabelAudit
     from curriculum.comparison.study import compare
     from curriculum.data.sharded import ShardedExamples
     from curriculum.fit.dataset import ShardedDataset
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Checkpoint",
     "EpochScheduler",
+    "LabelAudit",
     "Sampler",
     "ShardedDataset",
     "ShardedExamples",
@@ -26,6 +27,7 @@ __all__ = [
 _HOMES = {
     "Checkpoint": "curriculum.callbacks",
     "EpochScheduler": "curriculum.callbacks",
+    "LabelAudit": "curriculum.callbacks",
     "Sampler": "curriculum.sampling.sampler",
     "ShardedDataset": "curriculum.fit.dataset",
     "compare": "curriculum.comparison.study",

@@ -1,5 +1,6 @@
 """Keras callbacks: the scheduler, and those that work beside it."""
 
+from curriculum.fit.audit import LabelAudit
 from curriculum.fit.best import KeepBest
 from curriculum.fit.checkpoint import Checkpoint
 from curriculum.fit.guards import Diverged, FreshStart, StopOnNaN
@@ -12,6 +13,7 @@ __all__ = [
     "EpochScheduler",
     "FreshStart",
     "KeepBest",
+    "LabelAudit",
     "RateDecay",
     "StopOnNaN",
 ]

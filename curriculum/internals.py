@@ -249,6 +249,36 @@ def wrap_compiled_losses(model: keras.Model, wrap: Callable[[keras.losses.Loss],
     terms[:] = [t._replace(loss=wrap(getattr(t.loss, "wrapped", t.loss))) for t in terms]
 
 
+def watch_loss(model: keras.Model, watch: Callable[[Any, Any], None] | None) -> None:
+    """Give `watch(y, y_pred)` what each call of `compute_loss` gets; with None, stop that."""
+    own = vars(model).pop("compute_loss", None)
+    if own := getattr(own, "in_place_of", own):
+        vars(model)["compute_loss"] = own
+    if watch is None:
+        return
+    compute_loss = model.compute_loss
+
+    def watched(x: Any = None, y: Any = None, y_pred: Any = None, *more: Any, **named: Any) -> Any:
+        loss = compute_loss(x, y, y_pred, *more, **named)
+        watch(y, y_pred)
+        return loss
+
+    vars(watched)["in_place_of"] = own
+    vars(model)["compute_loss"] = watched
+
+
+def hold_metric(model: keras.Model, metric: keras.Metric | None, kind: type) -> None:
+    """Make `metric` the model's only one of its `kind`, though the model is built."""
+    others = [each for each in model._metrics if not isinstance(each, kind)]
+    model._metrics[:] = others if metric is None else [*others, metric]
+
+
+def is_stateless() -> bool:
+    from keras.src.backend.common.stateless_scope import in_stateless_scope
+
+    return in_stateless_scope()
+
+
 def mask_of(tensor: object) -> Any:
     from keras.src.backend.common.masking import get_keras_mask
 

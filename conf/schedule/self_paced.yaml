@@ -7,3 +7,4 @@ warmup: 0.05
 per_class: false
 lam: 1.0
 epoch_steps: null
+recorded: true # losses come from the training steps, where they can

@@ -16,4 +16,5 @@ batch_size: 128
 passes: 5
 target_accuracy: 0.995 # a margin, so that test accuracy clears 99% too
 keep: last
+audit: false # the labels are worked out
 validation_sample: 256

@@ -18,5 +18,6 @@ task:
 passes: 3.75 # 150 shard-epochs, as many as one pass of schedule=decay
 target_accuracy: 0.9999 # a margin, so that test accuracy clears 99.9% too
 keep: last
+audit: false # the labels are worked out
 validation_sample: 256
 attempts: ${if_target:schedule,curriculum.schedules.Decay,3,1} # a pass of decay can end stuck

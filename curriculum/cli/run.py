@@ -47,6 +47,8 @@ def run(job: Job, label: str = "", threads: int | None = None) -> Result:
     elif job.is_chief:
         if job.result.classes:
             say(summary.by_class(job.result, job.folder))
+        if job.result.wrong_label_share is not None:
+            say(summary.wrong_labels(job.result.wrong_label_share, job.folder))
         if job.result.sources:
             say(table(sources_table(job.result.sources)))
         say(f"{summary.outcome(job.result)}\n{summary.whereabouts(path)}")

@@ -79,6 +79,13 @@ def by_class(result: Result, folder: RunFolder) -> str:
     return f"Recall, precision and confusion matrix on the test set:\n{table([header, *rows])}"
 
 
+def wrong_labels(share: float, folder: RunFolder) -> str:
+    return (
+        f"About {share:.1%} of the training labels look wrong; a weak model makes that too high. "
+        f"The most suspect come first in {shown(folder.labels)}."
+    )
+
+
 def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.1%}"
 

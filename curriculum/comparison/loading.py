@@ -31,6 +31,7 @@ class Run:
     result: Result = field(default_factory=Result)
     history: dict[str, np.ndarray] = field(default_factory=dict)
     timeline: dict[str, np.ndarray] = field(default_factory=dict)
+    folder: RunFolder | None = None
 
     @property
     def completed(self) -> bool:
@@ -217,6 +218,7 @@ def _read(folder: RunFolder, name: str) -> Run:
             name, str(result.status), str(result.error or ""), config.get("seed"), settings, result
         )
         run.history, run.timeline = _columns(folder.history), _columns(folder.timeline)
+        run.folder = folder
         if run.counts:
             _check(run)
         return run

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from curriculum import plotting
 from curriculum.comparison import plots, tables
-from curriculum.comparison.grouping import same_task
+from curriculum.comparison.grouping import Arm, same_task
 from curriculum.comparison.intervals import RISK
+from curriculum.comparison.loading import Run
 from curriculum.comparison.report import Report
 from curriculum.store.result import sources_table
 
@@ -46,6 +47,7 @@ def html(report: Report, whole_page: bool) -> str:
         .from_string(source)
         .render(
             pictures,
+            audits=list(filter(None, map(_audit, same_task(report.arms)[:MOST_FIGURES]))),
             whole_page=whole_page,
             report=report,
             tests=round(RISK / report.risk),
@@ -58,6 +60,14 @@ def html(report: Report, whole_page: bool) -> str:
             undrawn=sum(map(len, batches[MOST_FIGURES:])),
         )
     )
+
+
+def _audit(arms: list[Arm]) -> tuple[Run, list[dict[str, object]]] | None:
+    """That of the first seed of the arm whose model did best."""
+    runs = [arm.groups[-1].first for arm in arms]
+    audited = [run for run in runs if run.completed and run.result.wrong_label_share is not None]
+    best = max(audited, key=lambda run: run.sign * (run.result.validation_score or 0), default=None)
+    return (best, best.folder.read_suspects()) if best and best.folder else None
 
 
 def _encoded(figure: Figure) -> str:

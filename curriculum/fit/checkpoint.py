@@ -16,6 +16,7 @@ from curriculum.archive import State
 from curriculum.fit import callback_state, models
 from curriculum.fit.order import Turn
 from curriculum.fit.scheduler import Logs, SchedulerCompanion
+from curriculum.fit.tap import running_metrics
 from curriculum.sampling.streaming import InexactResumeWarning
 from curriculum.signals import DeferredStop
 from curriculum.storage import claim
@@ -97,7 +98,7 @@ class Checkpoint(SchedulerCompanion):
             # This epoch has begun twice: metrics were reset, and a rate may have been cut again.
             self._mid_epoch_state = None
             self._restore_variables(state)
-            models.assign(self.model.metrics_variables, state["metrics"])
+            models.assign(running_metrics(self.model), state["metrics"])
             self._restore_callbacks(state["callbacks"])
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
@@ -148,7 +149,7 @@ class Checkpoint(SchedulerCompanion):
 
     def _state(self) -> State:
         variables = {name: models.values_of(group) for name, group in self._variables().items()}
-        metrics = self.model.metrics_variables if self.sampler.mid_epoch else []
+        metrics = running_metrics(self.model) if self.sampler.mid_epoch else []
         return {
             "identity": self._identity,
             "stopped": self.scheduler.fit.stopping and not self.sampler.out_of_budget,

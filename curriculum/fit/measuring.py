@@ -1,5 +1,6 @@
 """A compiled model's loss and correctness on single examples, as Keras itself computes them."""
 
+import functools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,9 +14,8 @@ from curriculum.checks import CurriculumError
 from curriculum.data import columns
 from curriculum.data.examples import Examples
 from curriculum.data.trees import Tree, leaves, map_leaves
-from curriculum.fit import models
-from curriculum.fit.correctness import Answer, all_right, answer_of, right
-from curriculum.fit.losses import Tensor, Unreduced, unreduced
+from curriculum.fit import marking, models
+from curriculum.fit.losses import Tensor
 from curriculum.schedules.learner import Measured
 
 SMALL_BATCH = 128
@@ -94,12 +94,10 @@ class Examiner:
 class _Marker(keras.Model):
     """From `x` and `y` to each example's loss. Being a model, it compiles on any backend."""
 
-    def __init__(
-        self, model: keras.Model, answers: dict[internals.OutputPath, Answer], with_outputs: bool
-    ) -> None:
+    def __init__(self, model: keras.Model, answers: marking.Answers, with_outputs: bool) -> None:
         super().__init__(name="marker", dtype="float32", autocast=False)
         self.examined = model
-        self.answer_for = answers.get
+        self.marks_for = functools.partial(marking.marks, model, answers)
         self.with_outputs = with_outputs
         self.run_eagerly = model.run_eagerly
         self.jit_compile = model.jit_compile and keras.backend.backend() != "torch"
@@ -111,7 +109,7 @@ class _Marker(keras.Model):
             outputs = model(given["x"], training=False)
             # Losses that layers add belong to the batch, and so may those of `compute_loss`.
             together = not scope.losses and not models.has_own_loss(model)
-            losses, correct = self._marks(given.get("y"), outputs)
+            losses, correct = self.marks_for(given.get("y"), outputs)
             if together and losses is not None:
                 losses = losses + sum(
                     ops.sum(ops.cast(each, losses.dtype)) for each in model.losses
@@ -122,26 +120,6 @@ class _Marker(keras.Model):
             correct = ops.full_like(losses, np.nan)
         found = {"losses": ops.cast(losses, "float32"), "correct": ops.cast(correct, "float32")}
         return found | {"outputs": outputs} if self.with_outputs else found
-
-    def _marks(self, y: Tree, outputs: Tree) -> tuple[Tensor | None, Tensor | None]:
-        """Each example's compiled loss, if it can be told apart, and whether it is right."""
-        verdicts, separable = [], []
-
-        def mark(term: internals.CompiledLoss, truth: Tree, output: Tree) -> Tensor:
-            each = unreduced(term.loss, truth, output)
-            separable.append(each is not None)
-            if answer := self.answer_for(term.path):
-                mask = internals.mask_of(output) if each is None else each.mask
-                verdicts.append(all_right(right(answer, truth, output), mask))
-            return ops.zeros(()) if each is None else _by_example(each, term.loss.reduction)
-
-        losses = None
-        if internals.has_compiled_loss(self.examined) and y is not None:
-            losses = internals.total_loss(self.examined, y, outputs, mark)
-        elif answer := self.answer_for(()):
-            verdicts.append(all_right(right(answer, y, outputs), internals.mask_of(outputs)))
-        correct = ops.all(ops.stack(verdicts), axis=0) if verdicts else None
-        return losses if all(separable) else None, correct
 
     def _loss_alone(self, example: dict[str, Tree]) -> Tensor:
         batch = keras.tree.map_structure(lambda tensor: ops.expand_dims(tensor, 0), example)
@@ -156,65 +134,20 @@ class _Marker(keras.Model):
         return keras.StatelessScope(mapping, collect_losses=True)
 
 
-def _marker_for(model: keras.Model, examples: Examples, with_outputs: bool) -> _Marker:
+def sample_for(model: keras.Model, examples: Examples) -> tuple[Tree, Tree]:
+    """Enough of `x` and `y` to tell what the model's outputs stand for."""
     count = int(np.clip(SAMPLE_BYTES // examples.row_bytes, 2, SMALL_BATCH))
     rows = columns.spread(len(examples), 2 if _are_long_texts(examples) else count)
     x, y, _ = examples.take(np.resize(rows, _fixed_batch_size(model) or len(rows)))
+    return x, y
+
+
+def _marker_for(model: keras.Model, examples: Examples, with_outputs: bool) -> _Marker:
     if not model.compiled:
         raise CurriculumError("Measuring examples needs a compiled model.")
-    answers = _answers(model, x, y)
+    answers = marking.answers_of(model, *sample_for(model, examples))
     with models.strategy_scope(model):
         return _Marker(model, answers, with_outputs)
-
-
-def _answers(model: keras.Model, x: Tree, y: Tree) -> dict[internals.OutputPath, Answer]:
-    """How each output names a class, for those that do."""
-    found: dict[internals.OutputPath, Answer | None] = {}
-    outputs = models.outputs_for(model, x)
-    models.build_loss(model, y, outputs)
-
-    def note(term: internals.CompiledLoss, truth: Tree, output: Tree) -> Tensor:
-        if isinstance(truth, np.ndarray) and not keras.tree.is_nested(output):
-            found[term.path] = answer_of(term.loss, truth, tuple(output.shape))
-        return ops.zeros(())
-
-    def whole_loss(truth: Tensor, output: Tensor) -> Tensor:
-        with keras.StatelessScope():
-            return internals.evaluation_loss(model, map_leaves(models.as_tensor, x), truth, output)
-
-    if internals.has_compiled_loss(model) and y is not None:
-        internals.total_loss(model, y, outputs, note)
-    elif not models.has_own_loss(model) and (
-        internals.has_compiled_loss(model) or not _adds_losses(model, x)
-    ):
-        raise CurriculumError(
-            "Measuring examples needs targets, and a model that is compiled with `loss=` or has "
-            "its own `compute_loss`. Otherwise pass `measure=` to EpochScheduler."
-        )
-    elif isinstance(y, np.ndarray) and not keras.tree.is_nested(outputs):
-        found[()] = answer_of(whole_loss, y, tuple(outputs.shape))
-    return {path: answer for path, answer in found.items() if answer}
-
-
-def _adds_losses(model: keras.Model, x: Tree) -> bool:
-    with keras.StatelessScope(collect_losses=True) as scope:
-        model(map_leaves(models.as_tensor, x))
-    return bool(scope.losses)
-
-
-def _by_example(each: Unreduced, reduction: str | None) -> Tensor:
-    """What the reduction gives for a batch of one."""
-    axes = list(range(1, len(each.values.shape)))
-    counted = ops.ones_like(each.values)
-    values = each.values
-    if each.mask is not None:
-        values = ops.where(each.mask, values, 0)
-        counted = counted if reduction in (None, "none") else ops.where(each.mask, counted, 0)
-    if not axes:
-        return values
-    if reduction == "sum":
-        return ops.sum(values, axes)
-    return ops.divide_no_nan(ops.sum(values, axes), ops.sum(counted, axes))
 
 
 def _are_long_texts(examples: Examples) -> bool:

@@ -23,6 +23,20 @@ def replica_count(model: keras.Model) -> int:
     return model.distribute_strategy.num_replicas_in_sync if on_tensorflow else 1
 
 
+def replica_number(model: keras.Model) -> Tree:
+    """Inside a step."""
+    if replica_count(model) == 1:
+        return 0
+    import tensorflow as tf
+
+    return tf.distribute.get_replica_context().replica_id_in_sync_group
+
+
+def replica_cuts(rows: int | np.ndarray, replicas: int) -> np.ndarray:
+    """Where each replica's part of a batch begins, and the last ends."""
+    return -(-np.arange(replicas + 1) * rows // replicas)
+
+
 def strategy_scope(model: keras.Model) -> AbstractContextManager[object]:
     return model.distribute_strategy.scope() if replica_count(model) > 1 else nullcontext()
 
@@ -56,6 +70,16 @@ def build_loss(model: keras.Model, y: Tree, outputs: Tree) -> None:
 
 def has_own_loss(model: keras.Model) -> bool:
     return getattr(model.compute_loss, "__func__", None) is not keras.Model.compute_loss
+
+
+def has_stock_step(model: keras.Model) -> bool:
+    return getattr(model.train_step, "__func__", None) is keras.Model.train_step
+
+
+def trains_as_compiled(model: keras.Model) -> bool:
+    """With Keras's own step, and no loss but the compiled ones."""
+    is_compiled = internals.has_compiled_loss(model) and not has_own_loss(model)
+    return has_stock_step(model) and is_compiled and not model.losses
 
 
 def inner_optimizers(optimizer: keras.Optimizer) -> list[keras.Optimizer]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from curriculum import internals
@@ -64,7 +63,7 @@ class Replicas:
                 "which batch normalisation cannot take. Choose a batch size or shard size that "
                 f"leaves at least {self.count} for an epoch's last batch."
             )
-        cuts = -(-np.arange(self.count + 1) * rows // self.count)
+        cuts = models.replica_cuts(rows, self.count)
         return [slice(cuts[replica], cuts[replica + 1]) for replica in self.own]
 
     def _make_whole(self, model: keras.Model) -> None:

@@ -17,6 +17,7 @@ from curriculum.fit.dataset import ShardedDataset
 from curriculum.fit.feed import Feed
 from curriculum.fit.measuring import Examiner
 from curriculum.fit.order import Turn, turn_of
+from curriculum.fit.recording import Recording
 from curriculum.sampling.sampler import Sampler
 from curriculum.schedules import Schedule
 
@@ -84,6 +85,7 @@ class EpochScheduler(keras.callbacks.Callback):
         self.replicas: Replicas | None = None
         self._own_measure = measure
         self._started = False
+        self._recording: Recording | None = None
 
     @property
     def epochs(self) -> int:
@@ -129,6 +131,23 @@ class EpochScheduler(keras.callbacks.Callback):
         examples = held_out.numbered("Validation")
         return sources.validation_logs(self._measured(examples, np.arange(len(examples)))[0])
 
+    def record(self, output: str | int | None = None) -> Recording:
+        """From a callback's `on_train_begin`: have this `fit` fill `sampler.evidence`."""
+        self.sampler.keep_evidence()
+        return (
+            self._recording if self._recording and output is None else self._new_recording(output)
+        )
+
+    def _new_recording(self, output: str | int | None = None) -> Recording:
+        models.build_for_training(self.model, self.data[0])
+        self._recording = Recording(self.model, self.sampler, output)
+        return self._recording
+
+    def _can_spare_measuring(self) -> bool:
+        """Whether the step's losses are those of whole examples, under the compiled loss."""
+        is_as_given = not (self.data.transform or self.sampler.schedule.changes_of_form())
+        return is_as_given and self.data.catalog.has_rows and models.trains_as_compiled(self.model)
+
     def set_model(self, model: keras.Model) -> None:
         super().set_model(model)
         self._examiner = Examiner(model, self.data.catalog.batch_size)
@@ -148,6 +167,11 @@ class EpochScheduler(keras.callbacks.Callback):
             ):  # to learn how much time the last validation needs
                 self.sampler.validations = self.sampler.validations or TIMED_VALIDATIONS
         self._feed = self._new_feed()
+        self._recording = None
+        if self.sampler.schedule.reads_evidence:
+            self.record()
+        elif self.sampler.schedule.reads_reports and self._can_spare_measuring():
+            self._new_recording()
         if clock and self.replicas:
             clock.agreed = self.replicas.mean
         if self.replicas:
@@ -169,23 +193,34 @@ class EpochScheduler(keras.callbacks.Callback):
         self._feed.load(sampler.open_epoch())
         self.fit.serve(self._feed, self._feed.for_tensorflow())
         self._steps_left = len(self._feed)
+        if self._recording:
+            self._recording.begin_epoch(self._feed.batches)
 
     @property
     def steps_in_call(self) -> int:
         """The steps in the call of the training function that is next to be counted."""
         return min(self.sampler.steps_a_call, self._steps_left)
 
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        if self._recording:
+            self._recording.tap.open()
+
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        if self._recording:
+            self._recording.tap.close()
         self._feed.raise_failure()
         steps = self.steps_in_call  # what `batch` means differs between releases of Keras
         self._steps_left -= steps
         self.sampler.advance(steps)
+        if self._recording and self._recording.count(steps):
+            self._read_recording()
         if self._steps_left and not self.sampler.mid_epoch:
             self.fit.end_epoch_early()
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         self._feed.raise_failure()
         self.fit.go_on()
+        self._read_recording()
         sampler, lesson = self.sampler, self.sampler.lesson
         logs.update(
             stage=sampler.stage,
@@ -208,7 +243,15 @@ class EpochScheduler(keras.callbacks.Callback):
     def on_train_end(self, logs: Logs = None) -> None:
         if self.sampler.clock:
             self.sampler.clock.stop()
+        if self._recording:
+            self._recording.tap.remove()
         self.sampler.warn_of_data()
+
+    def _read_recording(self) -> None:
+        if (
+            self._recording and self.model is not None
+        ):  # under JAX, asking for the model updates its variables
+            self._recording.read()
 
     @property
     def _was_given_a_bound(self) -> bool:
@@ -216,6 +259,7 @@ class EpochScheduler(keras.callbacks.Callback):
         return self.params["epochs"] == self.sampler.epochs != self.sampler.schedule.length()
 
     def get_state(self) -> State:
+        self._read_recording()
         return self.sampler.get_state()
 
     def set_state(self, state: State) -> None:

@@ -6,6 +6,7 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +18,13 @@ from curriculum.archive import State
 from curriculum.checks import CurriculumError
 from curriculum.data.batches import Batch, Batches, checked_class_weight
 from curriculum.data.sharded import ShardedExamples
-from curriculum.sampling import streaming
+from curriculum.sampling import feedback, streaming
 from curriculum.sampling.clock import Clock
 from curriculum.sampling.course import Course, Measure
 from curriculum.sampling.feedback import Reports
 from curriculum.schedules import Learner, Schedule, plan
 from curriculum.schedules.describing import described
+from curriculum.schedules.evidence import Evidence, Opinions
 from curriculum.schedules.sources import Usage
 
 MOST_READ_AHEAD = 1024  # batches
@@ -98,6 +100,9 @@ class Sampler(Course):
     def _restart_schedule(self) -> None:
         super()._restart_schedule()
         self._reports = Reports(self._catalog.size)
+        self.evidence: Evidence | None = None
+        if self.schedule.reads_evidence:
+            self.keep_evidence()
         self._latest_rows: np.ndarray | None = None  # of the batch that iterating gave last
         self._with_loader: deque[Drawn] = deque(maxlen=MOST_READ_AHEAD)  # and not yet reported
         self._to_repeat: list[Drawn] = []  # a loader had read them ahead when the run was saved
@@ -185,9 +190,34 @@ class Sampler(Course):
         self._weights_were_read = True
         return np.ones(len(rows), np.float32) if weights is None else weights
 
-    def report(self, losses: ArrayLike | None = None, correct: ArrayLike | None = None) -> None:
+    def keep_evidence(self) -> None:
+        """From now on, `evidence` gathers what is reported of each example."""
+        self.evidence = self.evidence or Evidence(self._catalog.size)
+
+    def note(
+        self,
+        rows: np.ndarray,
+        losses: np.ndarray,
+        correct: np.ndarray | None,
+        opinions: Opinions | None,
+    ) -> None:
+        """What training showed of these examples."""
+        if self._goes_by_reports or self.schedule.reads_reports:
+            self._reports.add(rows, losses, correct)
+        if self.evidence:
+            self.evidence.add(rows, losses, opinions)
+
+    def report(
+        self,
+        losses: ArrayLike | None = None,
+        correct: ArrayLike | None = None,
+        *,
+        labels: ArrayLike | None = None,
+        probabilities: ArrayLike | None = None,
+    ) -> None:
         """After a step, tell the schedule each example's loss, and whether it was right.
 
+        `Robust` also needs their `labels`, as class numbers, and the classes' `probabilities`.
         In a loop over `indices`, which a loader may read ahead, call it once for every batch.
         """
         rows, self._latest_rows = self._latest_rows, None
@@ -198,7 +228,7 @@ class Sampler(Course):
             if weights is not None and not self._weights_were_read:
                 raise CurriculumError("This schedule weights its examples: use `sampler.weights`.")
         if losses is not None:
-            self._reports.add(rows, losses, correct)
+            self.note(rows, *feedback.checked(len(rows), losses, correct, labels, probabilities))
         self._loop_reports = True
 
     def each_batchs_rows(self) -> Iterator[list[int]]:
@@ -270,11 +300,17 @@ class Sampler(Course):
         return super().get_state() | {
             "reports": self._reports.get_state(),
             "read_ahead": read_ahead,
+            "evidence": self.evidence and self.evidence.get_state(),
             "streams": streaming.state_of(self.data.streams, self.usage) if self.usage else [],
         }
 
     def set_state(self, state: State) -> None:
+        keeps_evidence = self.evidence or state["evidence"]
         super().set_state(state)
+        if keeps_evidence:
+            self.keep_evidence()
+        if self.evidence and state["evidence"]:
+            self.evidence.set_state(state["evidence"])
         self._reports.set_state(state["reports"])
         self._to_repeat = [Drawn(*batch) for batch in state["read_ahead"]]
         if self.usage:
@@ -303,7 +339,10 @@ class Sampler(Course):
 
     def _learner(self) -> Learner:
         reported = self._reports.recent() if self._goes_by_reports else None
-        return replace(super()._learner(), reported=reported)
+        learner = replace(super()._learner(), reported=reported, evidence=self.evidence)
+        if self.schedule.reads_reports and not self._goes_by_reports:
+            return replace(learner, measure=partial(self._reports.or_else, learner.measure))
+        return learner
 
     def _as_reported(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # A loader may ask for a few lessons before the loop has seen its first batch.

@@ -10,6 +10,7 @@ from curriculum.schedules.learner import Learner
 from curriculum.schedules.mastery import Mastery
 from curriculum.schedules.mix import Mix
 from curriculum.schedules.paced import Paced
+from curriculum.schedules.robust import Robust
 from curriculum.schedules.sampled import Sampled
 from curriculum.schedules.self_paced import SelfPaced
 from curriculum.schedules.shards import Decay, Uniform
@@ -28,6 +29,7 @@ __all__ = [
     "Mix",
     "Paced",
     "Retry",
+    "Robust",
     "Sampled",
     "Schedule",
     "SelfPaced",

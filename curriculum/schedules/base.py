@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -104,10 +104,24 @@ class Schedule:
         """Whether, under a budget in seconds, a long lesson is cut short to decide again."""
         return False
 
+    def parts(self) -> Sequence["Schedule"]:
+        """The schedules that it was given to run."""
+        return ()
+
     @property
     def mixes_sources(self) -> bool:
-        """Whether it goes by the data's sources, and so can take streams."""
-        return False
+        """Whether it goes by the data's sources."""
+        return any(part.mixes_sources for part in self.parts())
+
+    @property
+    def reads_evidence(self) -> bool:
+        """Whether it needs `learner.evidence`, which the training steps then record."""
+        return any(part.reads_evidence for part in self.parts())
+
+    @property
+    def reads_reports(self) -> bool:
+        """Whether `learner.measure` may give an example's loss from when it was last trained on."""
+        return any(part.reads_reports for part in self.parts())
 
     def lasting(self, passes: int) -> "Schedule":
         """An open-ended schedule whose plan would end sooner, made to last `passes`."""

@@ -131,9 +131,8 @@ class Chain(_InTurn):
         share_the_budget = [part for part in earlier if isinstance(part, Sampled)]
         return any(part.open_ended for part in (*share_the_budget, last))
 
-    @property
-    def mixes_sources(self) -> bool:
-        return any(part.mixes_sources for part in self.schedules)
+    def parts(self) -> Sequence[Schedule]:
+        return self.schedules
 
     def size(self, epoch: int) -> int | None:
         for part, length in zip(self._parts[:-1], self._lengths, strict=False):
@@ -175,9 +174,8 @@ class Retry(_InTurn):
     def start(self, catalog: Catalog) -> None:
         self._start_parts(catalog, [self.schedule] * self.attempts, share_budget=False)
 
-    @property
-    def mixes_sources(self) -> bool:
-        return self.schedule.mixes_sources
+    def parts(self) -> Sequence[Schedule]:
+        return [self.schedule]
 
     def lesson(self, epoch: int, learner: Learner) -> Lesson:
         part, own_epoch, own_learner = self._in_turn(epoch, learner)

@@ -121,9 +121,8 @@ class Grow(Schedule):
     def interruptible(self) -> bool:
         return self._base.interruptible
 
-    @property
-    def mixes_sources(self) -> bool:
-        return self.schedule is not None and self.schedule.mixes_sources
+    def parts(self) -> Sequence[Schedule]:
+        return [self.schedule] if self.schedule else []
 
     def get_state(self) -> dict[str, Any]:
         return self._base.get_state()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from curriculum.schedules.evidence import Evidence
 from curriculum.schedules.sources import Usage
 
 
@@ -28,6 +29,7 @@ class Learner:
         reported: set where the model cannot be run, and `measure` gives what the training loop
             reported: the examples that it reported on in the last epoch.
         usage: how much of each source is trained on, if the data has sources.
+        evidence: what the training steps have shown, for a schedule that `reads_evidence`.
     """
 
     measure: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -36,6 +38,7 @@ class Learner:
     progress: float = 0.0
     reported: np.ndarray | None = None
     usage: Usage | None = None
+    evidence: Evidence | None = None
 
     def assess(self, groups: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> list[Measured]:
         """How the model does on each group: by its probe, or else by its reported examples."""

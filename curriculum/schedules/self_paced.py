@@ -39,6 +39,8 @@ class SelfPaced(Sampled):
         warmup: share of the plan, at least one epoch if above 0, spent on all examples first:
             an untrained model's losses mean nothing.
         per_class: compare losses only within a class, so that no hard class is dropped whole.
+        recorded: take an example's loss from its last training step, where `fit` can record that.
+            Only the others are then measured.
     """
 
     mode: str = "hard"
@@ -48,6 +50,7 @@ class SelfPaced(Sampled):
     warmup: float = 0.05
     per_class: bool = False
     lam: float = 1.0
+    recorded: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,6 +61,11 @@ class SelfPaced(Sampled):
         checks.number("warmup", self.warmup, "[0, 1)")
         checks.flag("per_class", self.per_class)
         checks.number("lam", self.lam, "(0, inf)")
+        checks.flag("recorded", self.recorded)
+
+    @property
+    def reads_reports(self) -> bool:
+        return self.recorded
 
     def start(self, catalog: Catalog) -> None:
         super().start(catalog)

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from curriculum.checks import CurriculumError
-from curriculum.storage import LOCK_NAME, write_text
+from curriculum.storage import LOCK_NAME, replacing, write_text
 from curriculum.store import migrations
 from curriculum.store.result import Result
 
@@ -31,6 +31,9 @@ class RunFolder:
         self.model = self.path / "model.keras"
         self.codec = self.path / "codec.json"
         self.confusion = self.path / "confusion.csv"
+        self.labels = self.path / "labels.csv"
+        self.suspects = self.path / "suspects.json"
+        self.difficulty = self.path / "difficulty.csv"
         self.tensorboard = self.path / "tensorboard"
         self.checkpoints = self.path / "checkpoints"
 
@@ -65,6 +68,9 @@ class RunFolder:
     def read_confusion(self) -> list[list[str]]:
         with self.confusion.open(encoding="utf-8", newline="") as file:
             return list(csv.reader(file))
+
+    def read_suspects(self) -> list[dict[str, object]]:
+        return read_json(self.suspects).get("suspects", []) if self.suspects.exists() else []
 
     def read_result(self) -> Result:
         """The run's result; "not started" if it was stopped before it wrote one."""
@@ -109,6 +115,15 @@ def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(spreadsheet_safe, row) for row in rows)
     return text.getvalue()
+
+
+def write_rows(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Without holding them all."""
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        csv.writer(file).writerows(map(spreadsheet_safe, row) for row in rows)
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

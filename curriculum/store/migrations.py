@@ -21,6 +21,7 @@ ADDED_AT_TOP = {
 }
 ADDED_BY_TARGET: dict[str, State] = {
     "curriculum.schedules.Mastery": {"full_at": 0.6},
+    "curriculum.schedules.SelfPaced": {"recorded": False},
     FILES: {
         "text": [],
         "split": "rows",
@@ -39,7 +40,7 @@ ADDED_BY_TARGET: dict[str, State] = {
 # Where a stored run may differ from today's defaults, without the user having asked for it.
 CHANGED_DEFAULTS = (
     *("data_seed", "class_weight", "model_loss", "validations", "lr_schedule"),
-    *("schedule.mix", "model.any_size", "task.augment"),
+    *("schedule.mix", "schedule.recorded", "model.any_size", "task.augment"),
     *("task.split", "task.scale", "task.scale_label", "task.class_level"),
 )
 
@@ -59,6 +60,7 @@ def config_from_earlier(config: State) -> State:
     task, model = (str(checks.flatten(config).get(f"{key}._target_")) for key in ("task", "model"))
     if task in GENERATED_TASKS:
         config["class_weight"] = "auto"
+    config["audit"] = task not in GENERATED_TASKS
     config["model_loss"] = is_built_in_model(model)
     return config
 
@@ -118,6 +120,7 @@ def _upgrade_sampler(state: State, history: dict[str, list[float]], batch_size: 
         shards_opened=True,
         reports=None,
         usage=None,
+        evidence=None,
         streams=[],
         read_ahead=[],
         lessons=state["epoch"],

@@ -88,6 +88,7 @@ class Result:
     constant_scores: dict[str, float] = field(default_factory=dict)
     classes: list[ClassScore] = field(default_factory=list)
     sources: list[SourceResult] = field(default_factory=list)
+    wrong_label_share: float | None = None
     gives_logits: bool = False
     stopped_by: str | None = None
     attempts: int = 1

@@ -1,6 +1,6 @@
 """What a task gives the training command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -91,6 +91,8 @@ class Splits:
     notes: list[str] = field(default_factory=list)  # decisions that the user should see
     transform: Transform | None = None  # for training batches
     source: str | None = None  # a fingerprint of the user's data that no seed changes
+    train_places: np.ndarray | None = None  # of the training examples in the user's data, from 0
+    where: Callable[[np.ndarray], list[str]] | None = None  # from such places to files and rows
     sources: Sources | None = None  # of the training examples
     held_by_source: tuple[Examples, Sources] | None = None  # for each one's validation loss
 

@@ -71,6 +71,7 @@ class FashionMnist:
             examples(test_images, test_labels),
             self.shard_size,
             codec,
+            train_places=train,
         )
 
     def _read(self) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -15,6 +15,7 @@ from curriculum.callbacks import (
     EpochScheduler,
     FreshStart,
     KeepBest,
+    LabelAudit,
     StopOnNaN,
 )
 from curriculum.checks import CurriculumError, Resumable
@@ -29,7 +30,7 @@ from curriculum.storage import replacing
 from curriculum.store.folder import RunFolder
 from curriculum.store.result import ClassScore, Result
 from curriculum.store.score_cache import cost_of
-from curriculum.training import dashboard, difficulty, modelling
+from curriculum.training import auditing, dashboard, difficulty, modelling
 from curriculum.training.components import Component
 from curriculum.training.learning_rate import build_optimizer
 from curriculum.training.onlooker import Onlooker
@@ -135,6 +136,8 @@ class Training:
         keeps_best = settings.keep == "best"
         self._best = KeepBest(f"val_{plan.metric}", settings.patience, keeps_best, opening.mode)
         callbacks = [self._scheduler, self._validation, self._best, StopOnNaN()]
+        self._audit = LabelAudit() if self._is_audited() else None
+        callbacks += [self._audit] if self._audit else []
         callbacks += self._rate_callbacks
         callbacks += map(_users_callback, settings.callbacks)
         if settings.attempts > 1:
@@ -199,8 +202,27 @@ class Training:
             stopped_by=next((reason for reason, holds in stops.items() if holds), "callback"),
             attempts=int(self._record.history[-1].get("attempt", 1)),
             model_steps=kept_steps,
+            wrong_label_share=self._write_examples(),
             on_plateau=plateau is not None and scores["test_accuracy"] < plateau + PLATEAU_MARGIN,
         )
+
+    def _is_audited(self) -> bool:
+        """Not where the steps' examples are pieces, or are seen by a step of the user's own."""
+        problem, model = self._splits.problem, self._model
+        has_labels = problem.has_one_class or problem.kind == "multilabel"
+        is_recut = self._settings.config["schedule"].get("recut")
+        return self._settings.audit and has_labels and models.has_stock_step(model) and not is_recut
+
+    def _write_examples(self) -> float | None:
+        """Returns the share of the labels that look wrong, if they were audited."""
+        difficulty = self._data.catalog.difficulty
+        if self._folder and difficulty is not None and self._settings.difficulty.kind != "task":
+            auditing.write_difficulty(self._folder, difficulty, self._splits)
+        if self._audit is None or self._audit.classifier is None:
+            return None
+        if self._folder:
+            auditing.write_audit(self._folder, self._audit.findings, self._splits)
+        return self._audit.findings.wrong_share
 
     def _dataset(self) -> ShardedDataset:
         settings, splits = self._settings, self._splits

@@ -18,7 +18,7 @@ Config: TypeAlias = dict[str, Any]  # as config.yaml holds it
 
 GROUPS = ("task", "model", "schedule", "optimizer", "lr_schedule", "difficulty")
 # These alter neither what is trained nor how it is scored.
-INCIDENTAL = ("threads", "checkpoint_seconds", "distribute", "dry_run", "resume", "repeat")
+INCIDENTAL = ("threads", "checkpoint_seconds", "distribute", "dry_run", "resume", "repeat", "audit")
 DATA_PATHS = ("task.path", "task.folder", "task.validation", "task.test", "task.pictures")
 PATHS = (*DATA_PATHS, "model.path", "difficulty.path")
 
@@ -40,6 +40,7 @@ TOP_LEVEL: dict[str, rules.Rule] = {
     "validation_sample": rules.optional(checks.integer),
     "validations": rules.optional(rules.or_auto(checks.integer)),
     "repeat": rules.optional(rules.text),
+    "audit": checks.flag,
     "dry_run": checks.flag,
     "checkpoint_seconds": rules.NOT_NEGATIVE,
     "distribute": rules.choice("none", "mirrored", "multi_worker"),
@@ -116,6 +117,7 @@ class Settings:
     validation_sample: int | None
     validations: int | str | None
     repeat: str | None
+    audit: bool
     dry_run: bool
     checkpoint_seconds: float
     distribute: str

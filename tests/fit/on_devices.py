@@ -13,6 +13,7 @@ from tests.fit.test_as_keras_would import (
     assert_measures_as_evaluate,
     assert_trains_as_plain_fit,
 )
+from tests.fit.test_audit import Y, audited, model_for
 from tests.fit.test_forms_and_time import GROWING
 from tests.keras_support import Listed, blobs, fit, weights_of
 
@@ -47,3 +48,10 @@ def test_a_growing_form_trains_as_on_one_device(build, make_data, ranges):
     for model in models:
         fit(model, make_data(), Grow(**ranges, stages=2), scheduling={"max_steps": 8})
     assert weights_of(models[0]) == pytest.approx(weights_of(models[1]), abs=1e-5)
+
+
+def test_each_replicas_notes_go_to_the_right_examples():
+    with STRATEGY.scope():
+        spread = model_for(jit_compile=False)
+    ours, theirs = (audited(model, Y, steps=25)[0] for model in (spread, model_for()))
+    assert ours.score == pytest.approx(theirs.score, abs=1e-3)

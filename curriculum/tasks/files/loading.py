@@ -99,6 +99,8 @@ def _splits(read: reading.Rows, settings: "Files", seed: int, stored: FilesCodec
         notes=[_describe(label, codec), *_left_out(features), *table.request.notes],
         transform=transform,
         source=features.fingerprint(targets.y),
+        train_places=rows["train"],
+        where=table.locator(),
         sources=trained_sources,
         held_by_source=held_by_source,
     )

@@ -52,6 +52,12 @@ def encode(
     return in_order.astype(np.int32), np.bincount(of_row), unknown
 
 
+def decode(numbers: np.ndarray, vocabularies: Mapping[str, Sequence[str]]) -> str:
+    """In lower case, and with a mark for each word that is not known."""
+    words = [word for known in vocabularies.values() for word in ("|", "[?]", *known)]
+    return " ".join(words[number - 1] for number in numbers[1:].tolist() if number)
+
+
 def count_of_numbers(vocabularies: Mapping[str, Sequence[str]]) -> int:
     return 1 + sum(FIRST_WORD + len(known) for known in vocabularies.values())
 

@@ -1,7 +1,7 @@
 """All the rows of some files as they were read, in memory or on disk."""
 
 import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -160,6 +160,18 @@ class Table:
     def where(self, row: int) -> str:
         number = bisect.bisect_right(self._bounds, row) - 1
         return self._blocks[number].where(row - self._bounds[number])
+
+    def locator(self) -> Callable[[np.ndarray], list[str]]:
+        """`where` for many rows, which does not keep the cells."""
+        blocks = [replace(block, columns={}) for block in self._blocks]
+        bounds = np.array(self._bounds)
+
+        def where(rows: np.ndarray) -> list[str]:
+            numbers = np.searchsorted(bounds, rows, side="right") - 1
+            pairs = zip(numbers.tolist(), (rows - bounds[numbers]).tolist(), strict=True)
+            return [blocks[number].where(row) for number, row in pairs]
+
+        return where
 
     def close(self) -> None:
         if self._file:

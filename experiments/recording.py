@@ -1,0 +1,70 @@
+"""What `LabelAudit` adds to a step: the same fits with and without it, in turn (docs/labels.md)."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import keras
+import numpy as np
+
+from curriculum import EpochScheduler, LabelAudit, ShardedDataset, models, schedules
+from curriculum.fit.scheduler import Logs
+from curriculum.tasks import Problem
+
+EPOCHS, TURNS = 5, 3
+
+
+def tiny() -> keras.Model:
+    return keras.Sequential([keras.layers.Dense(64, "relu"), keras.layers.Dense(10, "softmax")])
+
+
+def large() -> keras.Model:
+    return models.pictures(Problem("classes", (32, 32, 3), (1000,)))
+
+
+# The model, an example's shape, XLA, the steps a call, and the steps an epoch.
+CASES = {
+    "tiny, XLA, 32 steps a call": (tiny, (20,), True, 32, 2048),
+    "tiny, XLA": (tiny, (20,), True, 1, 1024),
+    "tiny": (tiny, (20,), False, 1, 1024),
+    "CNN, 1,000 classes": (large, (32, 32, 3), False, 1, 32),
+}
+
+
+def seconds_a_step(
+    build: Callable[[], keras.Model], data: ShardedDataset, xla: bool, steps: int, audits: bool
+) -> float:
+    """The median epoch, which leaves compiling out."""
+    model, ends = build(), []
+    model.compile(
+        "adam",
+        "sparse_categorical_crossentropy",
+        metrics=["accuracy"],
+        jit_compile=xla,
+        steps_per_execution=steps,
+    )
+
+    def note(epoch: int, logs: Logs) -> None:
+        ends.append(time.perf_counter())
+
+    scheduler = EpochScheduler(data, schedules.Uniform(EPOCHS))
+    callbacks = [scheduler, keras.callbacks.LambdaCallback(on_epoch_end=note)]
+    model.fit(data, epochs=EPOCHS, callbacks=callbacks + [LabelAudit()] * audits, verbose=0)
+    return float(np.median(np.diff(ends))) / data.catalog.steps_per_pass
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    for name, (build, shape, xla, steps, length) in CASES.items():
+        size = 32 * length
+        data = ShardedDataset(rng.random((size, *shape), np.float32), rng.integers(10, size=size))
+        turns = [
+            [seconds_a_step(build, data, xla, steps, audits) for audits in (False, True)]
+            for _ in range(TURNS)
+        ]
+        costs = ", ".join(f"{audited / plain - 1:+.1%}" for plain, audited in turns)
+        print(f"{name}: {1e6 * median(plain for plain, _ in turns):,.0f} µs; {costs}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
