@@ -96,7 +96,7 @@ def cifar10n(folder: Path) -> Labelled:
         **{name: name for name in ("majority", "one_annotator", "worst")},
     }
     return Labelled(
-        pixels([folder / "cifar10" / name for name in table["file"]]),
+        pixels([folder / "cifar10" / name for name in table["picture"]]),
         {name: numbered(table[column]) for name, column in columns.items()},
         (pixels(test), numbered([path.parent.name for path in test])),
         lambda: models.pictures(Problem("classes", (32, 32, 3), (10,))),

@@ -34,7 +34,10 @@ JOB = [
     "checkpoint_seconds=0",
     "threads=1",
 ]
-SCHEDULES = sorted(path.stem for path in (CONFIG_FOLDER / "schedule").glob("*.yaml"))
+NOT_FOR_FIZZBUZZ = {"mix", "grow_mix", "robust"}
+SCHEDULES = sorted(
+    {path.stem for path in (CONFIG_FOLDER / "schedule").glob("*.yaml")} - NOT_FOR_FIZZBUZZ
+)
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 POLL_SECONDS = 0.0005
 

@@ -11,7 +11,7 @@ from curriculum import EpochScheduler, LabelAudit, ShardedDataset, models, sched
 from curriculum.fit.scheduler import Logs
 from curriculum.tasks import Problem
 
-EPOCHS, TURNS = 5, 3
+EPOCHS, TURNS = 9, 3
 
 
 def tiny() -> keras.Model:
@@ -25,16 +25,16 @@ def large() -> keras.Model:
 # The model, an example's shape, XLA, the steps a call, and the steps an epoch.
 CASES = {
     "tiny, XLA, 32 steps a call": (tiny, (20,), True, 32, 2048),
-    "tiny, XLA": (tiny, (20,), True, 1, 1024),
-    "tiny": (tiny, (20,), False, 1, 1024),
-    "CNN, 1,000 classes": (large, (32, 32, 3), False, 1, 32),
+    "tiny, XLA": (tiny, (20,), True, 1, 512),
+    "tiny": (tiny, (20,), False, 1, 512),
+    "CNN, 1,000 classes": (large, (32, 32, 3), False, 1, 16),
 }
 
 
 def seconds_a_step(
     build: Callable[[], keras.Model], data: ShardedDataset, xla: bool, steps: int, audits: bool
 ) -> float:
-    """The median epoch, which leaves compiling out."""
+    """In the quickest epoch, which leaves out compiling and a busy machine."""
     model, ends = build(), []
     model.compile(
         "adam",
@@ -50,7 +50,7 @@ def seconds_a_step(
     scheduler = EpochScheduler(data, schedules.Uniform(EPOCHS))
     callbacks = [scheduler, keras.callbacks.LambdaCallback(on_epoch_end=note)]
     model.fit(data, epochs=EPOCHS, callbacks=callbacks + [LabelAudit()] * audits, verbose=0)
-    return float(np.median(np.diff(ends))) / data.catalog.steps_per_pass
+    return float(np.diff(ends).min()) / data.catalog.steps_per_pass
 
 
 def main() -> None:

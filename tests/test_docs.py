@@ -40,6 +40,17 @@ def test_the_example_of_grow(tmp_path):
     assert follow("docs/grow.md", tmp_path) == "[16, 32, 64]\n"
 
 
+def test_the_example_of_mix(tmp_path):
+    assert follow("docs/mix.md", tmp_path) == "0.75 2.4\n"
+
+
+def test_from_pictures_to_their_suspects(tmp_path):
+    assert follow("docs/labels.md", tmp_path).endswith("True\n")
+    table = rows(tmp_path / "audit/labels.csv")
+    is_wrong = [int(Path(row["where"]).stem) % 20 == 0 for row in table]
+    assert sum(is_wrong[: sum(is_wrong)]) > 0.85 * sum(is_wrong)
+
+
 def test_both_loops(tmp_path):
     assert follow("docs/loops.md", tmp_path).splitlines() == ["100 1.0 True"] * 2
 

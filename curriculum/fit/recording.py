@@ -34,4 +34,5 @@ class Recording:
         ends = np.minimum(np.arange(self._steps + 1) * self._batch_size, len(self._rows))
         rows, self._rows = np.split(self._rows, ends[-1:])
         self._steps = 0
-        self._sampler.note(rows, *self.tap.read(np.diff(ends)))
+        losses, opinions = self.tap.read(np.diff(ends))
+        self._sampler.note(rows, losses, None, opinions)

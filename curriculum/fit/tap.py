@@ -1,4 +1,4 @@
-"""Each example's loss and answer, noted by the training step itself.
+"""Each example's loss and outputs, noted by the training step itself.
 
 The step appends them to a variable, which is read when it is nearly full. So it works under a
 compiler and with several steps a call, and training waits for no copy.
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import keras
 import numpy as np
 from keras import ops
+from scipy import special
 
 from curriculum import internals
 from curriculum.checks import CurriculumError
@@ -20,7 +21,8 @@ from curriculum.fit.losses import Tensor
 from curriculum.fit.measuring import sample_for
 from curriculum.schedules.evidence import Opinions
 
-LEAST_ROWS = 8192
+USUAL_ROWS = 8192
+USUAL_VALUES = 1 << 18
 
 
 class Classifier(NamedTuple):
@@ -35,11 +37,26 @@ class Classifier(NamedTuple):
     def is_multilabel(self) -> bool:
         return self.width > 1 and self.answer in (Answer.PROBABILITY, Answer.LOGIT)
 
+    @property
+    def columns(self) -> int:
+        """Of its output and its targets together."""
+        return self.width + (1 if self.answer is Answer.NUMBERED else self.width)
 
-class Noted(NamedTuple):
-    losses: np.ndarray
-    correct: np.ndarray
-    opinions: Opinions | None
+    def opinions(self, noted: np.ndarray) -> Opinions:
+        outputs, truth = noted[:, : self.width], noted[:, self.width :]
+        if self.answer in (Answer.NUMBERED, Answer.ONE_HOT):
+            labels = truth[:, 0] if self.answer is Answer.NUMBERED else truth.argmax(axis=1)
+            return Opinions.of(
+                labels, special.softmax(outputs, 1) if self.gives_logits else outputs
+            )
+        yes = special.expit(outputs) if self.gives_logits else outputs
+        doubts = np.where(truth > 0.5, 1 - yes, yes)
+        doubt = doubts.max(axis=1)
+        if self.is_multilabel:  # the rival is the output to turn round; the label is none of them
+            return Opinions(
+                np.full(len(doubt), self.width), 1 - doubt, doubts.argmax(axis=1), doubt
+            )
+        return Opinions(truth[:, 0] > 0.5, 1 - doubt, truth[:, 0] <= 0.5, doubt)
 
 
 class Notes(keras.metrics.Metric):
@@ -47,7 +64,7 @@ class Notes(keras.metrics.Metric):
 
     def __init__(self, replicas: int, rows: int, columns: int) -> None:
         super().__init__(name="example_notes", dtype="float32")
-        self.rows = self.add_variable((replicas, rows, columns), "zeros", "float32")
+        self.rows = self.add_variable((replicas * rows, columns), "zeros", "float32")
         self.count = self.add_variable((), "zeros", "int32")
 
     def update_state(self, *arguments: object, **named: object) -> None:
@@ -68,8 +85,7 @@ class Tap:
     ) -> None:
         self._model = model
         x, y = sample_for(model, examples)
-        self._answers = marking.answers_of(model, x, y)
-        self.classifier = _classifier(model, self._answers, x, y, output)
+        self.classifier = _classifier(model, marking.answers_of(model, x, y), x, y, output)
         self._notes: Notes | None = None
         self.capacity = 0
 
@@ -77,8 +93,8 @@ class Tap:
         """Between epochs. A larger variable means compiling again."""
         if rows_a_call <= self.capacity:
             return
-        self.capacity = max(LEAST_ROWS, 4 * rows_a_call)
-        columns = 2 + (len(Opinions._fields) if self.classifier else 0)
+        columns = 1 + (self.classifier.columns if self.classifier else 0)
+        self.capacity = max(min(USUAL_ROWS, USUAL_VALUES // columns), 2 * rows_a_call)
         with models.strategy_scope(self._model):
             self._notes = Notes(models.replica_count(self._model), self.capacity, columns)
         self._renew(self._notes)
@@ -93,8 +109,8 @@ class Tap:
     def remove(self) -> None:
         self._renew(None)
 
-    def read(self, batch_sizes: np.ndarray) -> Noted:
-        """What was noted since the last reading, in batches of those sizes."""
+    def read(self, batch_sizes: np.ndarray) -> tuple[np.ndarray, Opinions | None]:
+        """The losses and opinions since the last reading, in batches of those sizes."""
         assert self._notes is not None
         expected, count = int(batch_sizes.sum()), int(self._notes.count.numpy())
         self._notes.count.assign(0)
@@ -104,8 +120,9 @@ class Tap:
                 "record examples, a `train_step` must call it once, and a `transform` must keep "
                 "the rows of its batch."
             )
-        losses, correct, *opinions = _in_order(self._notes.rows.numpy(), batch_sizes).T
-        return Noted(losses, correct, Opinions(*opinions) if opinions else None)
+        rows = self._notes.rows.numpy()
+        noted = _in_order(rows.reshape(-1, self.capacity, rows.shape[1]), batch_sizes)
+        return noted[:, 0], self.classifier.opinions(noted[:, 1:]) if self.classifier else None
 
     def _renew(self, notes: Notes | None) -> None:
         if keras.backend.backend() == "jax":
@@ -116,58 +133,37 @@ class Tap:
         notes, model = self._notes, self._model
         if notes is None or (keras.backend.backend() == "jax" and not internals.is_stateless()):
             return
-        losses, correct = marking.marks(model, self._answers, y, outputs)
-        found = [losses, correct]
-        if self.classifier:
-            truth, output = marking.paired(model, y, outputs)[self.classifier.path]
-            found += _opinions(self.classifier, truth, output)
-        known = next((column for column in found if column is not None), None)
-        if known is None:  # the loss is one number for the batch
-            known = ops.zeros(ops.shape(keras.tree.flatten(outputs)[0])[:1])
-        unknown = ops.full(ops.shape(known), np.nan) if losses is None or correct is None else None
-        columns = [unknown if each is None else ops.cast(each, "float32") for each in found]
-        rows = ops.stop_gradient(ops.expand_dims(ops.stack(columns, axis=1), 0))
-        count = ops.convert_to_tensor(notes.count)
-        start = ops.minimum(count, self.capacity - ops.shape(rows)[1])
-        place = ops.stack([models.replica_number(model), start, 0])
-        notes.rows.assign(ops.slice_update(ops.convert_to_tensor(notes.rows), place, rows))
-        notes.count.assign(count + ops.shape(rows)[1])
+        losses = marking.marks(model, {}, y, outputs)[0]
+        if losses is None:  # the loss is one number for the batch
+            losses = ops.full(ops.shape(keras.tree.flatten(outputs)[0])[:1], np.nan)
+        parts = [ops.expand_dims(losses, 1)]
+        if classifier := self.classifier:
+            truth, output = marking.paired(model, y, outputs)[classifier.path]
+            parts.append(ops.reshape(output, (-1, classifier.width)))
+            parts.append(ops.reshape(truth, (-1, classifier.columns - classifier.width)))
+        rows = ops.concatenate([ops.cast(part, "float32") for part in parts], axis=1)
+        count, size = ops.convert_to_tensor(notes.count), ops.shape(rows)[0]
+        start = ops.minimum(count, self.capacity - size)
+        self._write(notes.rows, start, ops.stop_gradient(rows))
+        notes.count.assign(count + size)
+
+    def _write(self, variable: keras.Variable, start: Tensor, rows: Tensor) -> None:
+        if keras.backend.backend() == "tensorflow" and models.replica_count(self._model) == 1:
+            import tensorflow as tf
+
+            # In place. Without XLA, `slice_update` copies all, and calls the compiler.
+            variable.value.scatter_update(
+                tf.IndexedSlices(rows, start + tf.range(tf.shape(rows)[0]))
+            )
+            return
+        place = ops.stack([start + self.capacity * models.replica_number(self._model), 0])
+        variable.assign(ops.slice_update(ops.convert_to_tensor(variable), place, rows))
 
 
 def running_metrics(model: keras.Model) -> list[keras.Variable]:
     """The variables of the model's own metrics."""
     notes = {id(v) for each in model.metrics if isinstance(each, Notes) for v in each.variables}
     return [variable for variable in model.metrics_variables if id(variable) not in notes]
-
-
-def _opinions(classifier: Classifier, truth: Tensor, output: Tensor) -> list[Tensor]:
-    """The fields of `Opinions`."""
-    output = ops.cast(output, "float32")
-    if classifier.answer in (Answer.PROBABILITY, Answer.LOGIT):
-        yes = ops.reshape(
-            ops.sigmoid(output) if classifier.gives_logits else output, (-1, classifier.width)
-        )
-        is_yes = ops.reshape(ops.cast(truth, "float32"), (-1, classifier.width)) > 0.5
-        doubts = ops.where(is_yes, 1 - yes, yes)
-        doubt = ops.max(doubts, axis=1)
-        if (
-            classifier.is_multilabel
-        ):  # the rival is the output to turn round; the label is none of them
-            return [
-                ops.full_like(doubt, classifier.width),
-                1 - doubt,
-                ops.argmax(doubts, axis=1),
-                doubt,
-            ]
-        return [is_yes[:, 0], 1 - doubt, ops.logical_not(is_yes[:, 0]), doubt]
-    chances = ops.softmax(output) if classifier.gives_logits else output
-    chances = ops.reshape(chances, (-1, classifier.width))  # (rows, classes)
-    labels = ops.argmax(truth, axis=-1) if classifier.answer is Answer.ONE_HOT else truth
-    labels = ops.reshape(ops.cast(labels, "int32"), (-1, 1))
-    is_label = ops.equal(labels, ops.arange(classifier.width, dtype="int32"))
-    others = ops.where(is_label, -1.0, chances)
-    own = ops.max(ops.where(is_label, chances, -1.0), axis=1)  # -1 for a class that is ignored
-    return [labels[:, 0], own, ops.argmax(others, axis=1), ops.max(others, axis=1)]
 
 
 def _classifier(

@@ -341,7 +341,7 @@ class Sampler(Course):
         reported = self._reports.recent() if self._goes_by_reports else None
         learner = replace(super()._learner(), reported=reported, evidence=self.evidence)
         if self.schedule.reads_reports and not self._goes_by_reports:
-            return replace(learner, measure=partial(self._reports.or_else, learner.measure))
+            return replace(learner, recalled=partial(self._reports.or_else, learner.measure))
         return learner
 
     def _as_reported(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

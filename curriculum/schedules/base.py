@@ -120,7 +120,7 @@ class Schedule:
 
     @property
     def reads_reports(self) -> bool:
-        """Whether `learner.measure` may give an example's loss from when it was last trained on."""
+        """Whether it asks `learner.recalled` for losses, which the training steps then record."""
         return any(part.reads_reports for part in self.parts())
 
     def lasting(self, passes: int) -> "Schedule":

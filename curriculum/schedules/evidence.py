@@ -29,10 +29,14 @@ class Opinions(NamedTuple):
 
     @classmethod
     def of(cls, labels: np.ndarray, probabilities: np.ndarray) -> "Opinions":
-        is_label = labels[:, None] == np.arange(probabilities.shape[1])
-        others = np.where(is_label, -1, probabilities)
-        own = np.where(is_label, probabilities, -1).max(axis=1)
-        return cls(labels, own, others.argmax(axis=1), others.max(axis=1))
+        rows, classes = np.arange(len(labels)), labels.astype(int)
+        is_known = (classes >= 0) & (classes < probabilities.shape[1])  # a loss may ignore some
+        classes = np.where(is_known, classes, 0)
+        others = probabilities.astype(np.float32)
+        own = np.where(is_known, others[rows, classes], -1)
+        others[rows, classes] = -1
+        rivals = others.argmax(axis=1)
+        return cls(labels, own, rivals, others[rows, rivals])
 
     @property
     def doubt(self) -> np.ndarray:

@@ -29,6 +29,7 @@ class Learner:
         reported: set where the model cannot be run, and `measure` gives what the training loop
             reported: the examples that it reported on in the last epoch.
         usage: how much of each source is trained on, if the data has sources.
+        recalled: as `measure`, from the training steps where it can, if it `reads_reports`.
         evidence: what the training steps have shown, for a schedule that `reads_evidence`.
     """
 
@@ -38,6 +39,7 @@ class Learner:
     progress: float = 0.0
     reported: np.ndarray | None = None
     usage: Usage | None = None
+    recalled: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
     evidence: Evidence | None = None
 
     def assess(self, groups: Sequence[np.ndarray], probes: Sequence[np.ndarray]) -> list[Measured]:

@@ -106,6 +106,10 @@ class SelfPaced(Sampled):
             "candidates", self.catalog.size, self.state["drawn"] - count, count
         )
 
+    def _losses(self, indices: np.ndarray, learner: Learner) -> np.ndarray:
+        measure = learner.recalled if self.recorded and learner.recalled else learner.measure
+        return measure(indices)[0]
+
     def _peers(self, indices: np.ndarray, losses: np.ndarray) -> list[tuple[str, np.ndarray]]:
         """Each group whose losses are compared: its name, and its places in `indices`."""
         known = np.flatnonzero(~np.isnan(losses))  # a loop that reports has none for new examples
@@ -120,7 +124,7 @@ class SelfPaced(Sampled):
         """A weight for each candidate: 0 for those that are dropped."""
         if share == 1 and self.mode == "hard":
             return np.ones(len(indices))
-        losses, _ = learner.measure(indices)
+        losses = self._losses(indices, learner)
         weights = np.ones(len(indices))
         for _, members in self._peers(indices, losses):
             own = losses[members]
@@ -134,7 +138,7 @@ class SelfPaced(Sampled):
         return weights
 
     def _superloss(self, indices: np.ndarray, learner: Learner) -> np.ndarray:
-        losses, _ = learner.measure(indices)
+        losses = self._losses(indices, learner)
         means, beta = self.state["mean_loss"], np.zeros(len(indices))
         for key, members in self._peers(indices, losses):
             mean = float(losses[members].mean())

@@ -45,7 +45,7 @@ def audited(model, y, *more, schedule=None, steps=150, **options):
 
 @pytest.mark.parametrize("head", HEADS)
 def test_the_record_is_what_the_model_gives_each_example(head, monkeypatch):
-    monkeypatch.setattr("curriculum.fit.tap.LEAST_ROWS", 1)  # read several times an epoch
+    monkeypatch.setattr("curriculum.fit.tap.USUAL_ROWS", 1)  # read several times an epoch
     model, y = model_for(head, rate=0.0, steps=2), HEADS[head][2]
     findings, _ = audited(model, y, steps=20)
     outputs = model.predict(X, verbose=0).astype(float)
