@@ -271,6 +271,8 @@ def hold_metric(model: keras.Model, metric: keras.Metric | None, kind: type) -> 
     """Make `metric` the model's only one of its `kind`, though the model is built."""
     others = [each for each in model._metrics if not isinstance(each, kind)]
     model._metrics[:] = others if metric is None else [*others, metric]
+    if metric is not None and hasattr(model, "_record_training_state_sharding_spec"):  # Keras 3.10
+        model._record_training_state_sharding_spec()
 
 
 def is_stateless() -> bool:

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+collect_ignore = ["cli/stream_worker.py", "fit/on_devices.py"]  # each needs a process of its own
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for background jobs
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

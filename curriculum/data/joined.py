@@ -1,5 +1,6 @@
 """Several sources as one column of whole examples."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -22,10 +23,13 @@ class Joined(columns.Column):
 
     gives_tuples = True
 
-    def __init__(self, given: Mapping[str, object], batch_size: int) -> None:
+    def __init__(self, given: Mapping[str, object], batch_size: int, float_dtype: np.dtype) -> None:
         is_named = isinstance(given, Mapping) and len(given) > 0
         checks.expect(is_named, "sources", 'a dict such as {"web": (x, y)}', type(given))
         self._parts, self._varying = _opened({str(k): v for k, v in given.items()}, batch_size)
+        for part in self._parts:
+            if isinstance(part, Examples):
+                part.float_dtype = float_dtype
         self.streams = {k: part for k, part in enumerate(self._parts) if isinstance(part, Stream)}
         sizes = [1 if isinstance(part, Stream) else len(part) for part in self._parts]
         self._starts = np.cumsum([0, *sizes])
@@ -186,9 +190,9 @@ def _has_index(source: object) -> bool:
 
 def _examples(source: object) -> Examples:
     if hasattr(source, "numbered"):  # a ShardedDataset
-        return source.numbered("A source")
+        return copy.copy(source.numbered("A source"))
     if isinstance(source, Examples):
-        return source
+        return copy.copy(source)
     parts = source if isinstance(source, tuple) else (source,)
     checks.expect(len(parts) <= 3, "a tuple", "(x, y) or (x, y, weights)", f"{len(parts)} parts")
     return Examples(*parts)

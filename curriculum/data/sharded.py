@@ -112,7 +112,7 @@ class ShardedExamples:
         tuples, or a function that returns one.
         """
         checks.integer("batch_size", batch_size)
-        joined = Joined(sources, batch_size)
+        joined = Joined(sources, batch_size, cls._float_dtype())
         return cls(
             joined,
             shard_size=joined.sizes,
@@ -246,7 +246,8 @@ class ShardedExamples:
         if isinstance(self.source, Examples):
             self.source.prefetch(rows)
 
-    def _float_dtype(self) -> np.dtype:
+    @staticmethod
+    def _float_dtype() -> np.dtype:
         return np.dtype(np.float32)
 
 

@@ -105,5 +105,6 @@ class ShardedDataset(ShardedExamples, keras.utils.PyDataset):
         """Keras reads this batch only to build the model, but in equal parts for its replicas."""
         return array[np.arange(-(-len(array) // self._replicas) * self._replicas) % len(array)]
 
-    def _float_dtype(self) -> np.dtype:
+    @staticmethod
+    def _float_dtype() -> np.dtype:
         return np.dtype(keras.config.floatx())

@@ -83,6 +83,7 @@ class EpochScheduler(keras.callbacks.Callback):
             readings=readings,
         )
         self.replicas: Replicas | None = None
+        self.examiner: Examiner | None = None  # of the caller's, to spare compiling another
         self._own_measure = measure
         self._started = False
         self._recording: Recording | None = None
@@ -145,12 +146,14 @@ class EpochScheduler(keras.callbacks.Callback):
 
     def _can_spare_measuring(self) -> bool:
         """Whether the step's losses are those of whole examples, under the compiled loss."""
+        if self._own_measure:
+            return False
         is_as_given = not (self.data.transform or self.sampler.schedule.changes_of_form())
         return is_as_given and self.data.catalog.has_rows and models.trains_as_compiled(self.model)
 
     def set_model(self, model: keras.Model) -> None:
         super().set_model(model)
-        self._examiner = Examiner(model, self.data.catalog.batch_size)
+        self._examiner = self.examiner or Examiner(model, self.data.catalog.batch_size)
         internals.sort_callbacks(turn_of)
 
     def on_train_begin(self, logs: Logs = None) -> None:

@@ -124,6 +124,11 @@ class TensorFlowFeed(Feed):
                             f"had {spec.shape[2:]}. For sequences, the model's `Input` needs None "
                             "as their length."
                         )
+                    if array.dtype.kind == "f" and spec.dtype.is_integer:
+                        raise CurriculumError(
+                            "A batch has fractions where the first had whole numbers. Give them "
+                            "all one type."
+                        )
                 yield chunk
         except Exception as error:
             self._failure = error

@@ -22,7 +22,8 @@ from curriculum.tasks.files.blocks import BLOCK_BYTES, listed
 BYTE_VALUES = 256
 WINDOWS_HELD_OUT_TOGETHER = 4
 MOST_HELD_OUT_SHARE = 0.1
-BYTES_OF_EACH_SOURCE = 2048  # held out, for its validation loss
+BYTES_OF_EACH_SOURCE = 2048  # for its validation loss
+MOST_GIVEN_UP = 0.02
 SHARD_BYTES = 16 << 20
 
 
@@ -100,10 +101,8 @@ class Text:
         windows, keys = builder.finish(), hashes.finish()
         places = reader.source_at(np.arange(len(keys)) * width + width // 2, names)
         validation, test = self._held_out(scored)
-        others = np.setdiff1d(np.arange(scored if target else 0, len(keys)), [validation, test])
         is_mixable = target or 1 < len(names) <= MOST_SOURCES
-        most = -(-BYTES_OF_EACH_SOURCE // self.length) if is_mixable else 0
-        watched = sources.few_of_each(others, places, most, MOST_HELD_OUT_SHARE)
+        watched = self._of_each_source(validation, test, places) if is_mixable else test[:0]
         train = _all_but(np.concatenate([validation, test, watched]), keys)
 
         def examples(part: np.ndarray) -> Examples:
@@ -127,6 +126,15 @@ class Text:
                 else None
             ),
         )
+
+    def _of_each_source(
+        self, validation: np.ndarray, test: np.ndarray, places: np.ndarray
+    ) -> np.ndarray:
+        """Windows for its validation loss. A source that has none held out gives up a few."""
+        most = -(-BYTES_OF_EACH_SOURCE // self.length)
+        lacking = np.setdiff1d(np.flatnonzero(~np.isin(places, places[validation])), test)
+        given_up = sources.few_of_each(lacking, places, most, MOST_GIVEN_UP)
+        return np.append(sources.few_of_each(validation, places, most), given_up)
 
     def _held_out(self, size: int) -> np.ndarray:
         """Of the first `size` windows: a row for validation and one for the test, for any seed."""

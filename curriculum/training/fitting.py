@@ -121,8 +121,8 @@ class Training:
             horizon=plan.horizon,
             validations=plan.validations,
             readings=RunFolder(str(settings.repeat)).read_clock() if is_repeated else None,
-            measure=lambda _, examples, rows: self._examiner.measure(examples, rows),
         )
+        self._scheduler.examiner = self._examiner
         sample, target = settings.validation_sample, settings.target_accuracy
         sampler = self._scheduler.sampler
         self._validation = Validation(

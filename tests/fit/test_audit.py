@@ -36,10 +36,12 @@ def model_for(head="probabilities", rate=0.02, hidden=8, steps=1, **options):
     return model
 
 
-def audited(model, y, *more, schedule=None, steps=150, **options):
+def audited(model, y, *more, schedule=None, steps=150, fitting=None, **options):
     audit = LabelAudit(**options)
     data, schedule = ShardedDataset(X, y, batch_size=64), schedule or schedules.Uniform()
-    history = fit(model, data, schedule, audit, *more, scheduling={"max_steps": steps})
+    history = fit(
+        model, data, schedule, audit, *more, scheduling={"max_steps": steps}, **fitting or {}
+    )
     return audit.findings, history
 
 
@@ -66,9 +68,12 @@ def test_the_record_is_what_the_model_gives_each_example(head, monkeypatch):
 
 def test_it_finds_the_wrong_labels_and_changes_nothing_else(tmp_path):
     model, plain = model_for(steps=4), model_for(steps=4)
-    findings, history = audited(model, Y, path=tmp_path / "labels.csv")
+    saving = keras.callbacks.ModelCheckpoint(tmp_path / "model.keras", save_best_only=True)
+    fitting = {"validation_data": (X[:70], Y[:70]), "class_weight": {0: 1.2}}
+    findings, history = audited(model, Y, saving, fitting=fitting, path=tmp_path / "labels.csv")
+    assert len(keras.saving.load_model(tmp_path / "model.keras").weights) == len(model.weights)
     data = ShardedDataset(X, Y, batch_size=64)
-    expected = fit(plain, data, schedules.Uniform(), scheduling={"max_steps": 150})
+    expected = fit(plain, data, schedules.Uniform(), scheduling={"max_steps": 150}, **fitting)
     assert history == {key: pytest.approx(values, abs=1e-6) for key, values in expected.items()}
     assert weights_of(model) == pytest.approx(weights_of(plain), abs=1e-5)
     assert len(model.variables) == len(plain.variables)
@@ -101,6 +106,16 @@ def test_one_of_several_outputs_and_a_regression():
     assert (findings.ranked()[0], findings.flagged.any()) == (7, False)
 
 
+def test_several_yes_or_no_outputs():
+    model = keras.Sequential([keras.Input((6,)), layers.Dense(3, "sigmoid")])
+    model.compile(keras.optimizers.Adam(0.05), "binary_crossentropy")
+    y = np.eye(3)[TRUTH]
+    y[:10, 2] = 1 - y[:10, 2]
+    findings, _ = audited(model, y)
+    assert set(range(10)) <= set(findings.ranked()[:16])
+    assert findings.suggested[:10].tolist() == [2] * 10
+
+
 def test_a_transform_that_adds_rows_is_refused():
     data = ShardedDataset(X, Y, transform=lambda x, y, rng: (np.vstack([x, x]), np.tile(y, 2)))
     with pytest.raises(ValueError, match="keep the rows"):
@@ -129,16 +144,17 @@ def test_robust_is_the_control_on_clean_labels():
     assert weights_of(ours).tolist() == weights_of(theirs).tolist()
 
 
-def test_self_paced_measures_only_what_it_has_not_trained_on():
+def test_self_paced_measures_only_what_it_has_not_trained_on(monkeypatch):
     model, data, measured = model_for(), ShardedDataset(X, Y, batch_size=60), []
-    examiner = Examiner(model, 60)
+    measure = Examiner.measure
 
-    def measure(model, examples, rows):
+    def counting(examiner, examples, rows):
         measured.append(len(rows))
-        return examiner.measure(examples, rows)
+        return measure(examiner, examples, rows)
 
+    monkeypatch.setattr(Examiner, "measure", counting)
     schedule = schedules.SelfPaced(initial=0.75, final=0.75, epoch_steps=10)
-    scheduler = EpochScheduler(data, schedule, max_steps=100, measure=measure)
+    scheduler = EpochScheduler(data, schedule, max_steps=100)
     model.fit(data, epochs=scheduler.epochs, callbacks=[scheduler], verbose=0)
     assert measured == [150] * 8
     assert WRONG[scheduler.sampler.lesson.indices].mean() < 0.03

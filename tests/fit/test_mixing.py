@@ -1,5 +1,6 @@
 import itertools
 
+import keras
 import numpy as np
 import pytest
 
@@ -66,3 +67,17 @@ def test_a_tuned_mix_with_a_stream_resumes_exactly_and_avoids_a_harmful_source(t
     weights, history = train(tmp_path / "a")
     assert (weights, history) == train(tmp_path / "b")
     assert sum(history["share_wrong"][-15:]) < 0.2 * sum(history["share_right"][-15:])
+
+
+def test_fractions_in_a_stream_of_whole_numbers_are_not_cut_off():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, kernel_initializer="zeros")])
+    model.compile(keras.optimizers.SGD(0.0), "mae")
+    data = ShardedDataset.from_sources(
+        {"b": iter([([0.0], 0)] * 9 + [([0.0], 0.5)] * 99)}, batch_size=4
+    )
+    try:
+        history = fit(model, data, Mix({"b": 1}, epoch_steps=10), scheduling={"max_steps": 10})
+    except ValueError as error:
+        assert "fractions" in str(error)
+    else:
+        assert history["loss"] == pytest.approx([31 * 0.5 / 40])
