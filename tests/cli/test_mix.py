@@ -58,7 +58,10 @@ def test_sources_of_a_table_and_their_passes_in_the_dry_run(tmp_path, capsys, la
     for shop, size in {"big": 2000, "small": 100}.items():
         name = {"column": "all.csv", "files": f"{shop}.csv", "folders": f"{shop}/1.csv"}[layout]
         (path := tmp_path / name).parent.mkdir(exist_ok=True)
-        lines = [f"{shop},{np.sin(k + size):.6f},{k % 2}\n" for k in range(size)]
+        lines = [
+            f"{shop.upper() if k % 9 == 8 else shop},{np.sin(k + size):.6f},{k % 2}\n"
+            for k in range(size)
+        ]
         with path.open("a") as file:
             file.writelines(lines if file.tell() else ["Shop,x,y\n", *lines])
     job = ["task=files", f"task.path={tmp_path}", "task.label=y", "task.target=small"]

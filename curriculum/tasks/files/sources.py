@@ -8,6 +8,7 @@ import numpy as np
 from curriculum.checks import CurriculumError
 from curriculum.tasks import sources
 from curriculum.tasks.files import categories, cells
+from curriculum.tasks.files.blocks import fold
 from curriculum.tasks.files.reading import HELD_OUT, Rows
 from curriculum.tasks.files.splitting import Sides
 
@@ -32,7 +33,8 @@ def read(rows: Rows, settings: "Files") -> Origins:
     if settings.source:
         column = rows.table.request.spelling_of(settings.source)
         spellings, of_rows = cells.text(rows.table.whole(column), column)
-        written = [spellings[k] or "(empty)" for k in categories.first_of_their_like(spellings)]
+        first = categories.first_of_their_like([fold(spelling) for spelling in spellings])
+        written = [spellings[place] or "(empty)" for place in first]
         names, places = np.unique(written, return_inverse=True)
         places = places[of_rows]
     else:
