@@ -1,6 +1,5 @@
 """The callback that runs a `Sampler` inside `fit`."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,7 +11,7 @@ from curriculum.archive import State
 from curriculum.checks import CurriculumError
 from curriculum.data.batches import checked_class_weight
 from curriculum.data.examples import Examples
-from curriculum.fit import models
+from curriculum.fit import models, probing
 from curriculum.fit.dataset import ShardedDataset
 from curriculum.fit.feed import Feed
 from curriculum.fit.measuring import Examiner
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from curriculum.fit.replicas import Replicas
 
 TIMED_VALIDATIONS = 4
-FORMED_AT_ONCE = 256
 Logs: TypeAlias = Any  # a dict, though Keras's signatures allow None
 Measure = Callable[[keras.Model, Examples, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
@@ -109,35 +107,19 @@ class EpochScheduler(keras.callbacks.Callback):
 
     def measure(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The loss of each of these training examples in its present form, and if it is right."""
-        examples, rows = self.data.indexed("Measuring the model"), np.asarray(indices)
-        form = self.sampler.form
-        if not (form.length or form.size):
-            return self._measured(examples, rows)
-        found = []
-        for part in np.array_split(rows, math.ceil(len(rows) / FORMED_AT_ONCE)):
-            formed = Examples(*self.data.formed(examples.take(part), form))
-            each = self._measured(formed, np.arange(len(formed)))
-            found.append(np.reshape(each, (2, len(part), -1)))  # the last axis is of pieces
-        losses = np.concatenate([each[0].mean(axis=1) for each in found])
-        return losses, np.concatenate([each[1].min(axis=1) for each in found])
+        return probing.in_form(self._measured, self.data, np.asarray(indices), self.sampler.form)
 
     def _measured(self, examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._own_measure:
             return self._own_measure(self.model, examples, rows)
         return self._examiner.measure(examples, rows)
 
-    def _losses_by_source(self, held_out: object) -> dict[str, float]:
-        if not isinstance(held_out, ShardedDataset) or not (sources := held_out.catalog.sources):
-            return {}
-        examples = held_out.numbered("Validation")
-        return sources.validation_logs(self._measured(examples, np.arange(len(examples)))[0])
-
     def record(self, output: str | int | None = None) -> Recording:
         """From a callback's `on_train_begin`: have this `fit` fill `sampler.evidence`."""
         self.sampler.keep_evidence()
-        return (
-            self._recording if self._recording and output is None else self._new_recording(output)
-        )
+        if self._recording and output is None:
+            return self._recording
+        return self._new_recording(output)
 
     def _new_recording(self, output: str | int | None = None) -> Recording:
         models.build_for_training(self.model, self.data[0])
@@ -165,9 +147,7 @@ class EpochScheduler(keras.callbacks.Callback):
         self.sampler.steps_a_call = self.model.steps_per_execution
         if clock := self.sampler.clock:
             clock.start()
-            if (
-                self.fit.validation_data is not None
-            ):  # to learn how much time the last validation needs
+            if self.fit.validation_data is not None:  # to learn how long the last one will take
                 self.sampler.validations = self.sampler.validations or TIMED_VALIDATIONS
         self._feed = self._new_feed()
         self._recording = None
@@ -236,7 +216,7 @@ class EpochScheduler(keras.callbacks.Callback):
             **sampler.source_logs,
         )
         if "val_loss" in logs:
-            logs.update(self._losses_by_source(self.fit.validation_data))
+            logs.update(probing.losses_by_source(self._measured, self.fit.validation_data))
         # Between the points of validation, a schedule goes by the latest scores.
         sampler.logs = {**sampler.logs, **logs} if sampler.validations else logs
         sampler.close_epoch()
