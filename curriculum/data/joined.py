@@ -95,30 +95,39 @@ class Joined(columns.Column):
         return unpack(part.take(own - 1) if own[0] else map_leaves(lambda a: a[own], part.first))
 
     def _weighted(self, parts: Parts) -> Parts:
+        """A source without weights, among some with, gets ones."""
         x, y, weight = parts
-        if weight is None and self._usual[2] is not None:
-            rows = len(leaves(x)[0])
-            weight = map_leaves(lambda a: np.ones((rows, *a.shape[1:]), a.dtype), self._usual[2])
-        return x, y, weight
+        if weight is not None or self._usual[2] is None or y is None:
+            return parts
+        target = max(leaves(y), key=np.ndim)
+        return x, y, map_leaves(lambda a: np.ones(target.shape[: a.ndim], a.dtype), self._usual[2])
 
     def _meet(self, name: str, first: Parts, varying: Parts | None) -> None:
         """Widen the common types and lengths for one more source."""
         first = self._weighted(first)
-        shapes, usual = (map_leaves(lambda a: a.shape[1:], each) for each in (first, self._usual))
-        forms = [map_leaves(_form, each) for each in (first, self._usual)]
+        are_fixed = all(each is not None and not any(leaves(each)) for each in self._varying)
+
+        def form(array: np.ndarray) -> object:
+            is_features = are_fixed and array.ndim == 2 and array.dtype.kind == "f"
+            return array.shape if is_features else _form(array)
+
+        # Weights may be floats for each time step.
+        forms = [
+            (map_leaves(form, each[:2]), map_leaves(_form, each[2]))
+            for each in (first, self._usual)
+        ]
         if forms[0] != forms[1]:
+            own, usual = (map_leaves(lambda a: a.shape[1:], each) for each in (first, self._usual))
             raise CurriculumError(
-                f"Source {name!r} has (x, y, weight) of shapes {shapes}, where another has {usual}."
-                " Sources may differ only in the length of sequences, and all hold text or none."
+                f"Source {name!r} has (x, y, weight) of shapes {own}, where another has {usual}. "
+                "Sources may differ only in the length of sequences, and all hold text or none."
             )
         differs = map_leaves(lambda a, b: a.shape != b.shape, self._usual, first)
         self._varies = map_leaves(max, self._varies, differs)
         if varying:
-            known = [
-                own if own is not None else was
-                for own, was in zip(varying, self._varies, strict=True)
-            ]
-            self._varies = map_leaves(max, self._varies, tuple(known))
+            pairs = zip(varying, self._varies, strict=True)
+            known = tuple(was if own is None else own for own, was in pairs)
+            self._varies = map_leaves(max, self._varies, known)
         self._usual = map_leaves(lambda a, b: a.astype(_common_type(a, b)), self._usual, first)
 
 
@@ -158,17 +167,16 @@ def _opened(
     varying: dict[str, Parts | None] = {}
     ranks = None
     # Those that know their shapes come first, to show whether a stream gives batches.
-    for name in sorted(
-        given, key=lambda name: (not _has_index(given[name]), not _is_tf(given[name]))
-    ):
-        source = given[name]
+    in_turn = sorted(given.items(), key=lambda item: (not _has_index(item[1]), not _is_tf(item[1])))
+    for name, source in in_turn:
         try:
             if _has_index(source):
                 parts[name] = examples = _examples(source)
                 varying[name] = None if examples.lengths_sampled else examples.ragged_parts
                 first = examples.take(np.zeros(1, int))
             else:
-                parts[name], varying[name] = stream, _ = _stream(name, source, ranks, batch_size)
+                stream, varying[name] = _stream(name, source, ranks, batch_size)
+                parts[name] = stream
                 first = stream.first
         except CurriculumError as error:
             named = f"source {name!r}" in str(error).lower()

@@ -142,6 +142,13 @@ def test_sources_may_differ_in_length_type_and_weights():
     assert found == {(4, 1, 3), (14, 0.5, 1), (140, 0.5, 1), (21, 0.5, 1)}
 
 
+def test_a_longer_source_without_weights_counts_at_every_time_step():
+    short, long = np.ones((4, 3), int), np.ones((4, 6), int)
+    data = ShardedExamples.from_sources({"a": (short, short, short / 2), "b": (long, long)})
+    _, _, weights = next(iter(Sampler(data, Mix(), max_steps=1)))
+    assert set(weights.sum(axis=1)) == {1.5, 6}
+
+
 def failing():
     yield from pairs(9)
     raise OSError("the line is down")
@@ -155,6 +162,7 @@ def failing():
         (7, ValueError, "Source 'b'"),
         ((X, Y[:5]), ValueError, "Source 'b'.*one length"),
         ((X[:, :, None], Y), ValueError, "Source 'b' has"),
+        ((X[:, :1], Y), ValueError, "Source 'b' has"),
         (X, ValueError, "Source 'b' has"),
         (lambda: iter([(X[0], 0), (X, 0)]), ValueError, "may differ only"),
     ],
