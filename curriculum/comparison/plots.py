@@ -51,7 +51,7 @@ def quality_against_time(arms: Sequence[Arm], size: tuple[float, float] = (10.5,
     title = first.final_title if has_ladders else f"validation {title_of(first.metric)}"
     panel.set(xlabel="seconds", ylabel=plotting.label(title))
     panel.grid(alpha=0.25)
-    panel.legend(loc="lower right" if first.sign > 0 else "upper right")
+    panel.legend(loc="best")
     return figure
 
 
