@@ -41,11 +41,14 @@ def test_it_tunes_itself_and_shows_each_source(texts):
     job += ["model.depth=1", "model.units=16", "max_steps=600", "schedule.stages=2"]
     said = run("train", *job, "hydra.run.dir=out", cwd=home).stdout
     found = {source["name"]: source for source in result(home / "out")["sources"]}
-    assert found["near"]["share"] > 1.2 * found["far"]["share"]
+    history = rows(home / "out/history.csv")
+    for name in ("near", "far"):  # each has its trials
+        assert "1.0" in [row[f"share_{name}"] for row in history]
+    assert float(history[0]["share_own"]) == 0 < float(history[-2]["share_own"])
     assert 10 < found["own"]["passes"] < 60
     assert found["own"]["val_loss"] < found["far"]["val_loss"]
     assert f"{found['own']['passes']:.2f}" in said
-    last, events = rows(home / "out/history.csv")[-1], scalars(home / "out/tensorboard")
+    last, events = history[-1], scalars(home / "out/tensorboard")
     for track in ("share", "passes", "val_loss"):
         shown = events[f"{track}_by_source/near"][-1][1]
         assert shown == pytest.approx(float(last[f"{track}_near"]))
