@@ -128,6 +128,11 @@ class Schedule:
         """Whether it was told to cut each sequence into several rows."""
         return any(part.recuts for part in self.parts())
 
+    @property
+    def groups_by_length(self) -> bool:
+        """Whether sequences of different lengths are batched with their like."""
+        return any(part.groups_by_length for part in self.parts())
+
     def lasting(self, passes: int) -> "Schedule":
         """An open-ended schedule whose plan would end sooner, made to last `passes`."""
         return self

@@ -85,8 +85,7 @@ class Grow(Schedule):
         if self._base.changes_of_form():
             raise CurriculumError("Use one Grow, with everything that is to grow.")
         self._forms = self._planned_forms()
-        is_shortened = any(form.length for form in self._forms)
-        self._lengths = catalog.read_lengths() if is_shortened else None
+        self._lengths = catalog.read_lengths() if self.groups_by_length else None
 
     def form(self, learner: Learner) -> Form:
         ends = [form.until for form in self._forms]
@@ -124,6 +123,10 @@ class Grow(Schedule):
     @property
     def recuts(self) -> bool:
         return bool(self._recut)
+
+    @property
+    def groups_by_length(self) -> bool:
+        return "length" in self._ranges or not (self._ranges or self._settings)
 
     def parts(self) -> Sequence[Schedule]:
         return [self.schedule] if self.schedule else []

@@ -106,7 +106,12 @@ class Training:
         self._model = compiled.model
         with_outputs = self._splits.problem.kind != "next_token"
         self._examiner = Examiner(self._model, settings.batch_size, with_outputs)
-        self._marker = Marker(self._examiner, self._splits.problem, built.gives_logits)
+        self._marker = Marker(
+            self._examiner,
+            self._splits.problem,
+            built.gives_logits,
+            self._plan.schedule.groups_by_length,
+        )
         self._about_model = models.in_words(built.model)
         onlooker.compiled(built.model.count_params(), compiled.path)
 

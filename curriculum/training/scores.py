@@ -28,7 +28,7 @@ class ExampleScores:
     def __len__(self) -> int:
         return len(self.losses)
 
-    def __getitem__(self, rows: slice) -> "ExampleScores":
+    def __getitem__(self, rows: slice | np.ndarray) -> "ExampleScores":
         return ExampleScores(*(array[rows] for array in vars(self).values()))
 
     @staticmethod

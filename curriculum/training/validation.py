@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from curriculum.archive import State
+from curriculum.data import columns
 from curriculum.data.examples import Examples
 from curriculum.data.outputs import as_probabilities, chosen_classes
 from curriculum.fit.measuring import SMALL_BATCH, Examiner, Marked
@@ -24,11 +25,16 @@ OPTIONAL_SCORES = {"balanced_accuracy", "f1", "auc", "mae"}  # logged each epoch
 
 @dataclass
 class Marker:
-    """Compares a model's answers with the targets."""
+    """Compares a model's answers with the targets.
+
+    Attributes:
+        groups_by_length: whether training does. Sequences are then padded as little as there.
+    """
 
     examiner: Examiner
     problem: Problem
     gives_logits: bool
+    groups_by_length: bool = False
 
     def outputs(self, examples: Examples, rows: np.ndarray) -> Iterator[Marked]:
         """With probabilities as the outputs, where there are classes."""
@@ -39,6 +45,12 @@ class Marker:
             yield Marked(piece.losses, piece.correct, piece.y, outputs)
 
     def mark(self, examples: Examples, rows: np.ndarray) -> ExampleScores:
+        if not (self.groups_by_length and columns.is_ragged(examples.x)):
+            return self._marked_in_turn(examples, rows)
+        longest_first = np.argsort(-columns.sequence_lengths(examples.x)[rows], kind="stable")
+        return self._marked_in_turn(examples, rows[longest_first])[np.argsort(longest_first)]
+
+    def _marked_in_turn(self, examples: Examples, rows: np.ndarray) -> ExampleScores:
         if self.problem.kind == "next_token":  # its outputs are large, and its loss says all
             pieces = self.examiner.marks(examples, rows)
             return ExampleScores.joined(

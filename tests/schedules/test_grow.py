@@ -146,3 +146,9 @@ def test_a_loop_resumes_exactly_with_its_transform(tmp_path_factory, cut):
 def test_what_cannot_grow_is_refused(schedule, message):
     with pytest.raises(ValueError, match=message):
         batches(ShardedExamples(RNG.random((9, 4)), np.arange(9)), schedule, 5)
+
+
+def test_only_a_growing_length_groups_sequences_by_length():
+    assert Chain([Decay([2]), Grow()]).groups_by_length
+    assert Grow(length=(4, None), batch_size=(2, 4)).groups_by_length
+    assert not Chain([Decay([2]), Grow(batch_size=(2, 4))]).groups_by_length

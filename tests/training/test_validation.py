@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from curriculum.data.examples import Examples
 from curriculum.fit.measuring import Marked
 from curriculum.training.plan import lay_out
 from curriculum.training.validation import Marker, Validation
@@ -20,6 +21,7 @@ class WrongOn:
 
     def marks(self, examples, rows):
         self.calls.append(len(rows))
+        self.last_rows = rows
         y, wrong = examples.take(rows)[1], np.isin(rows, list(self.wrong))
         yield Marked(wrong * 9.0, 1.0 - wrong, y, np.where(wrong[:, None], 1 - y, y))
 
@@ -75,3 +77,15 @@ def test_rare_levels_are_scored_without_another_batch(seed):
     by_level = [score for name, score in logs.items() if "level" in name]
     assert len(by_level) == len(set(splits.validation.difficulty))
     assert np.isfinite(by_level).all()
+
+
+@given(st.lists(st.integers(1, 300), min_size=2, max_size=40), st.randoms())
+def test_sequences_are_marked_with_their_like_and_scored_in_the_order_asked(lengths, random):
+    examples = Examples([np.ones(length) for length in lengths], np.zeros((len(lengths), 4)))
+    rows = np.array(random.sample(range(len(lengths)), len(lengths) - 1))
+    model = WrongOn()
+    model.wrong = set(rows[::2])
+    scores = Marker(model, SPLITS.problem, False, groups_by_length=True).mark(examples, rows)
+    assert scores.correct.tolist() == [place % 2 for place in range(len(rows))]
+    marked_lengths = np.array(lengths)[model.last_rows].tolist()
+    assert marked_lengths == sorted(marked_lengths, reverse=True)
