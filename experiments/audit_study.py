@@ -19,6 +19,7 @@ from sklearn.metrics import average_precision_score, f1_score
 from curriculum import EpochScheduler, LabelAudit, ShardedDataset, schedules
 from curriculum.callbacks import RateDecay
 from curriculum.comparison.intervals import RISK, Difference
+from curriculum.comparison.tables import with_interval
 from curriculum.store.folder import read_json, write_json
 from experiments.audit_data import SETS, Labelled
 
@@ -131,7 +132,8 @@ class Study:
         if robust:
             pairs = zip(robust, control, strict=True)
             gains = [100 * (ours["accuracy"] - theirs["accuracy"]) for ours, theirs in pairs]
-            print(f"  robust minus control, in points: {Difference.of(gains, RISK)}")
+            gain = with_interval(Difference.of(gains, RISK), 1, ".2f")
+            print(f"  robust minus control, in points: {gain}")
         if share:
             setting = self.best("control")
             theirs = [self.kept(self.cleanlab, seed, *setting) for seed in CLEANLAB_SEEDS]

@@ -106,7 +106,7 @@ WORKS = {
     ),
     "imdb": Work(
         "task=files task.path={data}/imdb.csv task.label=label validation_sample=1000 "
-        "batch_size=128 optimizer.learning_rate=0.03",
+        "batch_size=128 optimizer.learning_rate=0.03 validations=2",
         {
             "control": "schedule=uniform task._target_=experiments.grow_study.PaddedReviews",
             "grow": "schedule=grow",
@@ -114,7 +114,7 @@ WORKS = {
             "+task.length=256",
         },
         # With more time the model only overfits.
-        {"control": (0.02, 0.035, 0.06, 0.12), "grow": (0.02, 0.035, 0.06), "smaller": (0.035,)},
+        {"control": (0.015, 0.02, 0.03, 0.06), "grow": (0.015, 0.02, 0.03), "smaller": (0.02,)},
         grid((32, 0.003), (32, 0.008), (64, 0.008), (128, 0.015), (128, 0.03), (256, 0.03)),
     ),
 }

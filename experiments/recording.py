@@ -1,8 +1,12 @@
-"""What `LabelAudit` adds to a step: the same fits with and without it, in turn (docs/labels.md)."""
+"""What `LabelAudit` adds to a step (docs/labels.md).
 
+Two fits, with and without it, take turns by short epochs, so a machine's changing speed hits both.
+"""
+
+import threading
 import time
 from collections.abc import Callable
-from statistics import median
+from concurrent.futures import ThreadPoolExecutor
 
 import keras
 import numpy as np
@@ -13,7 +17,8 @@ from curriculum.comparison.tables import with_interval
 from curriculum.fit.scheduler import Logs
 from curriculum.tasks import Problem
 
-EPOCHS, TURNS = 6, 11
+EPOCHS, PAIRS = 25, 8
+LONGEST_WAIT = 120  # seconds, so that one side's failure ends the other
 
 
 def tiny() -> keras.Model:
@@ -26,47 +31,66 @@ def large() -> keras.Model:
 
 # The model, an example's shape, XLA, the steps a call, and the steps an epoch.
 CASES = {
-    "tiny, XLA, 32 steps a call": (tiny, (20,), True, 32, 2048),
-    "tiny, XLA": (tiny, (20,), True, 1, 512),
-    "tiny": (tiny, (20,), False, 1, 512),
-    "CNN, 1,000 classes": (large, (32, 32, 3), False, 1, 16),
+    "tiny, XLA, 32 steps a call": (tiny, (20,), True, 32, 1024),
+    "tiny, XLA": (tiny, (20,), True, 1, 128),
+    "tiny": (tiny, (20,), False, 1, 128),
+    "CNN, 1,000 classes": (large, (32, 32, 3), False, 1, 4),
 }
 
 
-def seconds_a_step(
-    build: Callable[[], keras.Model], data: ShardedDataset, xla: bool, steps: int, audits: bool
-) -> float:
-    """In the quickest epoch, which leaves out compiling and a busy machine."""
-    model, ends = build(), []
-    model.compile(
-        "adam",
-        "sparse_categorical_crossentropy",
-        metrics=["accuracy"],
-        jit_compile=xla,
-        steps_per_execution=steps,
-    )
+class Turns(keras.callbacks.Callback):
+    """Stops its fit after each epoch, until the other has had one."""
 
-    def note(epoch: int, logs: Logs) -> None:
-        ends.append(time.perf_counter())
+    def __init__(self, own: threading.Semaphore, other: threading.Semaphore) -> None:
+        super().__init__()
+        self._own, self._other = own, other
+        self.seconds: list[float] = []
 
-    scheduler = EpochScheduler(data, schedules.Uniform(EPOCHS))
-    callbacks = [scheduler, keras.callbacks.LambdaCallback(on_epoch_end=note)]
-    model.fit(data, epochs=EPOCHS, callbacks=callbacks + [LabelAudit()] * audits, verbose=0)
-    return float(np.diff(ends).min()) / data.catalog.steps_per_pass
+    def wait(self) -> None:
+        if not self._own.acquire(timeout=LONGEST_WAIT):
+            raise TimeoutError("The other fit has stopped.")
+        self._began = time.perf_counter()
+
+    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
+        self.seconds.append(time.perf_counter() - self._began)
+        self._other.release()
+        if epoch + 1 < EPOCHS:
+            self.wait()
+
+
+def epoch_seconds(
+    build: Callable[[], keras.Model], x: np.ndarray, xla: bool, steps: int
+) -> np.ndarray:
+    """Without the audit and with it, from the second epoch, as the first compiles."""
+
+    def fit(turns: Turns, more: list[LabelAudit]) -> list[float]:
+        turns.wait()
+        model, data = build(), ShardedDataset(x, np.random.default_rng(0).integers(10, size=len(x)))
+        model.compile(
+            "adam",
+            "sparse_categorical_crossentropy",
+            metrics=["accuracy"],
+            jit_compile=xla,
+            steps_per_execution=steps,
+        )
+        scheduler = EpochScheduler(data, schedules.Uniform(EPOCHS))
+        model.fit(data, epochs=EPOCHS, callbacks=[scheduler, turns, *more], verbose=0)
+        return turns.seconds[1:-1]  # the last is disturbed by the end of the other fit
+
+    first, second = threading.Semaphore(1), threading.Semaphore(0)
+    sides = Turns(first, second), Turns(second, first)
+    with ThreadPoolExecutor(2) as threads:
+        return np.array(list(threads.map(fit, sides, ([], [LabelAudit()]))))
 
 
 def main() -> None:
-    rng = np.random.default_rng(0)
     for name, (build, shape, xla, steps, length) in CASES.items():
-        size = 32 * length
-        data = ShardedDataset(rng.random((size, *shape), np.float32), rng.integers(10, size=size))
-        turns = [
-            [seconds_a_step(build, data, xla, steps, audits) for audits in (False, True)]
-            for _ in range(TURNS)
-        ]
-        step = median(plain for plain, _ in turns)
-        cost = Difference.of([audited / plain - 1 for plain, audited in turns], RISK)
-        print(f"{name}: {1e6 * step:,.0f} µs; {with_interval(cost, 1, '.0%')}", flush=True)
+        x = np.random.default_rng(0).random((32 * length, *shape), np.float32)
+        pairs = np.array([epoch_seconds(build, x, xla, steps) for _ in range(PAIRS)])
+        plain, audited = pairs[:, 0], pairs[:, 1]
+        cost = Difference.of((np.median(audited / plain, axis=1) - 1).tolist(), RISK)
+        step = np.median(plain) / length
+        print(f"{name}: {1e6 * step:,.0f} µs; {with_interval(cost, 1, '.1%')}", flush=True)
 
 
 if __name__ == "__main__":
