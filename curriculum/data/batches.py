@@ -2,7 +2,6 @@
 
 import bisect
 import itertools
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from curriculum.data.pipelines import Visit
 from curriculum.data.trees import Tree, map_leaves
 
 CHUNK_BYTES = 1 << 20  # read at once, to spare a call for each batch; it still fits a cache
+STEPS_FOR_ONE_AHEAD, MOST_AHEAD = 128, 32  # batches of a stream
 Batch = tuple[Tree, ...]  # (x,), (x, y) or (x, y, weights)
 
 
@@ -28,7 +28,7 @@ class Batches:
         addresses: what `reader` calls each of `rows`, if it numbers them in a way of its own.
         reform: gives any number of rows their form, such as a shorter length.
         transform: then changes one batch, given its number.
-        longest_span: the most batches that may be read at once.
+        streamed_steps: those before these, if there are streams. The more, the further it reads.
         are_regular: whether some `addresses` prove to have the usual shape, if reading can tell.
     """
 
@@ -40,7 +40,7 @@ class Batches:
     addresses: np.ndarray | None = None
     reform: Callable[[Parts], Parts] | None = None
     transform: Callable[[Parts, int], Parts] | None = None
-    longest_span: int = sys.maxsize
+    streamed_steps: int | None = None
     are_regular: Callable[[np.ndarray], bool] | None = None
 
     def __post_init__(self) -> None:
@@ -69,11 +69,11 @@ class Batches:
 
     def spans(self, chunk_bytes: int) -> list[tuple[int, int]]:
         """Runs of batches that are expected to have one shape."""
-        step = min(self.longest_span, chunk_bytes // (self.reader.row_bytes * self.batch_size))
+        step = max(1, chunk_bytes // (self.reader.row_bytes * self.batch_size))
         if self.reader.ragged or (self.reader.lengths_sampled and not self.are_regular):
             step = 1  # each batch is padded by itself
         whole = len(self.rows) // self.batch_size
-        cuts = {*range(0, whole, max(1, step)), whole, len(self)}
+        cuts = {*self._span_starts(whole, step), whole, len(self)}
         return list(itertools.pairwise(sorted(cuts)))
 
     def of_one_shape(self, start: int, stop: int) -> Iterable[tuple[int, int]]:
@@ -105,6 +105,16 @@ class Batches:
         if self.weights is not None:
             weight = _scaled(weight, self.weights[places])
         return pack(self.reform((x, y, weight)) if self.reform else (x, y, weight))
+
+    def _span_starts(self, stop: int, longest: int) -> Iterator[int]:
+        if self.streamed_steps is None:
+            yield from range(0, stop, longest)
+            return
+        start = 0
+        while start < stop:
+            yield start
+            ahead = (self.streamed_steps + start) // STEPS_FOR_ONE_AHEAD
+            start += max(1, min(ahead, MOST_AHEAD, longest))
 
     def _each_of(self, start: int, stop: int) -> Iterator[Batch]:
         chunks = itertools.starmap(self._each_of_chunk, self.of_one_shape(start, stop))

@@ -22,8 +22,6 @@ from curriculum.schedules import Catalog, Form, Lesson
 from curriculum.schedules.sources import Sources, Usage
 
 LAYOUT_BYTES = 4 << 20
-# Streams are read a batch at a time at first, and later a few: that is quicker.
-STEPS_FOR_ONE_AHEAD, MOST_AHEAD = 32, 32
 
 
 class ShardedExamples:
@@ -197,7 +195,7 @@ class ShardedExamples:
             batches = self.batches(rows, weights, class_weight, part, batch_size)
         if self._joined and self.streams and usage:
             batches.addresses = self._joined.addresses(batches.rows, usage.drawn)
-            batches.longest_span = int(np.clip(first_step // STEPS_FOR_ONE_AHEAD, 1, MOST_AHEAD))
+            batches.streamed_steps = first_step
             batches.are_regular = self._joined.are_regular if self.source.lengths_sampled else None
         if form.length or form.size:
             batches.reform = lambda parts: self.formed(parts, form, in_turn=pieces > 1)

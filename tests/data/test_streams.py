@@ -77,6 +77,16 @@ def test_a_stream_is_read_only_as_it_is_needed():
         assert len(read) <= used + 8
 
 
+def test_a_stream_is_read_further_ahead_as_one_long_epoch_goes_on():
+    read, used, leads = [], [], []
+    stream = (read.append(pair) or pair for pair in pairs())
+    for _, y in sampler(stream, 5000, batch_size=10, epoch_steps=5000):
+        used += sorted(y[y >= 0])
+        leads.append(len(read) - len(used))
+    assert used == list(range(25_000))
+    assert max(leads[:1000]) < 8 * 5 < max(leads) <= 32 * 5
+
+
 @given(st.integers(1, 40), st.integers(1, 9), st.sampled_from(["repeat", "drop", "stop"]))
 def test_a_stream_ends_just_as_an_array_of_its_length_would(size, batch_size, when_dry):
     choice = {"when_dry": {"b": when_dry}}
