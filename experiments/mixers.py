@@ -107,7 +107,7 @@ def main() -> None:
         CASES.items(), (from_arrays, from_pipelines, from_generators)
     ):
         sides = kind(np.ones((ROWS, *shape), dtype), np.zeros(ROWS, np.int64))
-        turns = [{side: rate(make, 0.5) for side, make in sides.items()} for _ in range(TURNS)]
+        turns = [{side: rate(make, 2) for side, make in sides.items()} for _ in range(TURNS)]
         print(f"{name}, {kind.__name__}:")
         for side in sides:
             ratio = median(turn["Mix"] / turn[side] for turn in turns)

@@ -80,8 +80,9 @@ def by_class(result: Result, folder: RunFolder) -> str:
 
 
 def wrong_labels(share: float, folder: RunFolder) -> str:
+    found = f"About {share:.1%} of the training labels look wrong; a weak model makes that too high"
     return (
-        f"About {share:.1%} of the training labels look wrong; a weak model makes that too high. "
+        f"{found if share else 'No training label looks wrong'}. "
         f"The most suspect come first in {shown(folder.labels)}."
     )
 

@@ -68,8 +68,10 @@ def test_preparation_counts_and_a_falling_rate_is_never_cut_halfway(tmp_path):
     write_ladder(tmp_path, "control", [50])
     write_ladder(tmp_path, "scored", [50], speed=2, preparation_seconds=50)
     assert Report([tmp_path]).verdicts == {"scored": "no conclusion follows: its budget was larger"}
+    assert "also run the control" in " ".join(Report([tmp_path]).cautions())
     write_ladder(tmp_path, "control", [100])
     assert Report([tmp_path]).verdicts == {"scored": "no clear difference"}
+    assert "also run the control" not in " ".join(Report([tmp_path]).cautions())
 
 
 def test_a_lower_loss_is_better(tmp_path):
