@@ -15,7 +15,8 @@ from curriculum.data.pipelines import Visit
 from curriculum.data.trees import Tree, map_leaves
 
 CHUNK_BYTES = 1 << 20  # read at once, to spare a call for each batch; it still fits a cache
-STEPS_FOR_ONE_AHEAD, MOST_AHEAD = 128, 32  # batches of a stream
+# Streams are read a batch at a time at first, and later a few: that is quicker.
+FIRST_STEPS, STEPS_FOR_ONE_AHEAD, MOST_AHEAD = 256, 32, 32
 Batch = tuple[Tree, ...]  # (x,), (x, y) or (x, y, weights)
 
 
@@ -113,8 +114,9 @@ class Batches:
         start = 0
         while start < stop:
             yield start
-            ahead = (self.streamed_steps + start) // STEPS_FOR_ONE_AHEAD
-            start += max(1, min(ahead, MOST_AHEAD, longest))
+            steps = self.streamed_steps + start
+            ahead = 1 if steps < FIRST_STEPS else steps // STEPS_FOR_ONE_AHEAD
+            start += min(ahead, MOST_AHEAD, longest)
 
     def _each_of(self, start: int, stop: int) -> Iterator[Batch]:
         chunks = itertools.starmap(self._each_of_chunk, self.of_one_shape(start, stop))

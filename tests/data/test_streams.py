@@ -84,7 +84,7 @@ def test_a_stream_is_read_further_ahead_as_one_long_epoch_goes_on():
         used += sorted(y[y >= 0])
         leads.append(len(read) - len(used))
     assert used == list(range(25_000))
-    assert max(leads[:1000]) < 8 * 5 < max(leads) <= 32 * 5
+    assert max(leads[:250]) <= 8 < 16 * 5 < max(leads) <= 32 * 5
 
 
 @given(st.integers(1, 40), st.integers(1, 9), st.sampled_from(["repeat", "drop", "stop"]))
