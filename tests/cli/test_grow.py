@@ -46,3 +46,12 @@ def test_pictures_grow_in_size(tmp_path):
     assert "mirrored" in run("train", *job, cwd=tmp_path).stdout
     sizes = [row["size"] for row in rows(tmp_path / "out/history.csv")]
     assert (sizes[0], sizes[-1], result(tmp_path / "out")["test_accuracy"]) == ("16", "32", 1)
+
+
+def test_sentences_of_many_lengths_grow(tmp_path):
+    lines = [f"{k % 2},{['dull', 'fine'][k % 2]} {'so ' * (2 + k % 57)}w{k}" for k in range(300)]
+    (tmp_path / "a.csv").write_text("\n".join(["mood,text", *lines]))
+    job = ["task=files", "task.path=a.csv", "task.label=mood", "task.text=[text]", "schedule=grow"]
+    run("train", *job, "max_steps=200", "hydra.run.dir=out", cwd=tmp_path)
+    lengths = [row["length"] for row in rows(tmp_path / "out/history.csv")]
+    assert (lengths[0], lengths[-1], result(tmp_path / "out")["test_accuracy"]) == ("16", "64", 1)
