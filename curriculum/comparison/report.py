@@ -8,7 +8,7 @@ from curriculum.comparison import saving, tables
 from curriculum.comparison.grouping import Arm, arms_of, bucket, same_task
 from curriculum.comparison.intervals import LEAST_SEEDS, RISK
 from curriculum.comparison.loading import FORMS, Run, find_runs
-from curriculum.comparison.verdicts import NEAR, NO_DIFFERENCE, extra_feature, summarise
+from curriculum.comparison.verdicts import NO_DIFFERENCE, exceeds, extra_feature, summarise
 from curriculum.storage import write_text
 from curriculum.store.folder import write_csv
 from curriculum.terminal import table
@@ -94,7 +94,9 @@ class Report:
             )
         if scored := [group for group in groups if group.budget > group.nominal_budget]:
             names = ", ".join(dict.fromkeys(group.name for group in scored))
-            is_ahead = any(g.control and g.budget > (1 + NEAR) * g.control.budget for g in scored)
+            is_ahead = any(
+                g.control and exceeds(g.budget, g.control.budget, g.unit) for g in scored
+            )
             advice = " For a full verdict, also run the control with that much." if is_ahead else ""
             found.append(
                 f"The budgets and times of {names} include scoring difficulty or tuning.{advice}"

@@ -106,10 +106,14 @@ def summarise(group: Group, target: float | None, risk: float) -> Summary:
     return summary
 
 
+def exceeds(amount: float, budget: float, unit: str) -> bool:
+    slack = NEAR if unit == "seconds" else 0.0
+    return amount > budget * (1 + slack)
+
+
 def _compare_scores(summary: Summary, pairs: list[Pair], risk: float) -> None:
     group, budget = summary.group, summary.group.shared_budget
-    slack = NEAR if group.unit == "seconds" else 0.0
-    longer = [run for pair in pairs for run in pair if run.spent > budget * (1 + slack)]
+    longer = [run for pair in pairs for run in pair if exceeds(run.spent, budget, group.unit)]
     if longer and all(_can_be_cut(run, budget) for run in longer):
         summary.measure = f"validation {title_of(group.first.metric)} at {group.shown(budget)}"
         gains = [own.validation_at(budget) - other.validation_at(budget) for own, other in pairs]
