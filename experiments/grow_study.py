@@ -60,12 +60,6 @@ TEXT_LADDERS = {
     "composer": (0.4, 0.6),
     "smaller": (0.3,),
 }
-PICTURE_LADDERS = {
-    "control": (0.3, 1),
-    "grow": (0.3, 0.55),
-    "composer": (0.55, 0.8),
-    "smaller": (0.55,),
-}
 TEXT_ARMS = {
     "control": "schedule=uniform",
     "grow": "schedule=grow",
@@ -90,19 +84,20 @@ WORKS = {
             "composer": f"{COMPOSERS_SIZES}[64,96,128]",
             "smaller": "schedule=uniform task.image_size=64",
         },
-        PICTURE_LADDERS,
+        {"control": (0.3, 1), "grow": (0.3, 0.55), "composer": (0.55, 0.8), "smaller": (0.55,)},
         grid((32, 0.003), (32, 0.008), (16, 0.003)),
     ),
     "cifar10": Work(
-        "task=files task.path={data}/cifar10 validation_sample=1000",
+        "task=files task.path={data}/cifar10 validation_sample=1000 batch_size=64 "
+        "optimizer.learning_rate=0.006",
         {
             "control": "schedule=uniform",
             "grow": "schedule=grow",
             "composer": f"{COMPOSERS_SIZES}[16,24,32]",
             "smaller": "schedule=uniform task.image_size=24",
         },
-        PICTURE_LADDERS,
-        grid((64, 0.003), (128, 0.006), (32, 0.003)),
+        {"control": (0.4, 1), "grow": (0.4, 1), "composer": (0.4, 1), "smaller": (0.4,)},
+        grid((64, 0.003), (64, 0.006), (32, 0.003)),
     ),
     "imdb": Work(
         "task=files task.path={data}/imdb.csv task.label=label validation_sample=1000 "

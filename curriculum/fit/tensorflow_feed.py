@@ -1,6 +1,7 @@
 """Hands TensorFlow many batches a call: one Python call a batch costs more than a small step."""
 
 import itertools
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,6 +19,7 @@ from curriculum.fit.feed import Feed
 from curriculum.fit.replicas import Replicas
 
 CHUNK_BYTES = 4 << 20
+NOT_BEGUN = np.int64(-1)
 
 
 class TensorFlowFeed(Feed):
@@ -29,16 +31,14 @@ class TensorFlowFeed(Feed):
         self._may_be_cut = may_be_cut
         self._datasets: dict[str, tf.data.Dataset] = {}  # by signature and length
         self._chunks: Iterator[Batch] = iter(())
-        # With a clock or streams, chunks are numbered through the whole fit: an epoch that was cut
-        # short may still ask for some. That takes 4 ms more an epoch.
-        self._numbers = range(0)
+        self._epoch = 0  # one that was cut short may still ask for chunks, and must get none
         self._reading = threading.Lock()
         self._growing: list[list[int]] = []
         self._failure: Exception | None = None
 
     def load(self, batches: Batches) -> None:
         with self._reading:
-            self._numbers = range(self._numbers.stop, self._numbers.stop)
+            self._epoch += 1
         super().load(batches)
 
     def for_tensorflow(self) -> "_Once":
@@ -46,17 +46,14 @@ class TensorFlowFeed(Feed):
         if self._replicas:
             chunks, count = self._parts(batches), len(batches) * len(self._replicas.own)
         else:
-            chunks = self._spans(batches)
-            # Where spans may yet be split, a chunk for each batch is the most there can be.
-            count = len(batches if batches.are_regular else batches.spans(CHUNK_BYTES))
+            chunks, count = self._spans(batches), len(batches.spans(CHUNK_BYTES))
         first = next(chunks)
         signature = self._signature(first)
         self._chunks = self._checked(itertools.chain([first], chunks), signature)
-        start = self._numbers.stop if self._may_be_cut else 0
-        self._numbers = range(start, start + count)
-        key = repr((signature, None if self._may_be_cut else count))
+        known_count = None if self._may_be_cut else count
+        key = repr((signature, known_count))
         if key not in self._datasets:
-            self._datasets[key] = self._dataset(signature)
+            self._datasets[key] = self._dataset(signature, known_count)
         return _Once(self._datasets[key])
 
     def raise_failure(self) -> None:
@@ -136,39 +133,33 @@ class TensorFlowFeed(Feed):
         except Exception as error:
             self._failure = error
 
-    def _dataset(self, signature: Tree) -> tf.data.Dataset:
-        """`from_generator` would do, but adds 8 ms to each epoch."""
+    def _dataset(self, signature: Tree, count: int | None) -> tf.data.Dataset:
+        """`from_generator` would do, but adds 8 ms to each epoch; having no `count` adds 5."""
         specs = leaves(signature)
-
+        dtypes = [tf.int64, *(spec.dtype for spec in specs)]
         no_batches = tuple(np.empty([side or 0 for side in spec.shape]) for spec in specs)
 
-        def next_arrays(number: np.int64) -> list[np.ndarray]:
+        def next_arrays(epoch: np.int64) -> list[np.ndarray]:
             with self._reading:
-                is_current = int(number) in self._numbers
+                own_epoch = self._epoch if epoch == NOT_BEGUN else epoch
+                is_current = own_epoch == self._epoch
                 arrays = leaves(next(self._chunks, no_batches) if is_current else no_batches)
-            pairs = zip(arrays, specs, strict=True)
-            return [np.asarray(array, spec.dtype.as_numpy_dtype) for array, spec in pairs]
+            pairs = zip([own_epoch, *arrays], dtypes, strict=True)
+            return [np.asarray(array, dtype.as_numpy_dtype) for array, dtype in pairs]
 
         @tf.autograph.experimental.do_not_convert
-        def read(number: tf.Tensor) -> Batch:
-            tensors = tf.nest.flatten(tf.numpy_function(next_arrays, [number], dtypes))
+        def read(epoch: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, Batch]:
+            epoch, *tensors = tf.numpy_function(next_arrays, [epoch], dtypes)
             shaped = map(tf.ensure_shape, tensors, [spec.shape for spec in specs])
-            return map_leaves(lambda _: next(shaped), signature)
-
-        def bounds() -> np.ndarray:
-            return np.array([self._numbers.start, self._numbers.stop], np.int64)
+            return tf.ensure_shape(epoch, []), map_leaves(lambda _: next(shaped), signature)
 
         @tf.autograph.experimental.do_not_convert
-        def epochs_numbers(_: tf.Tensor) -> tf.data.Dataset:
-            span = tf.ensure_shape(tf.numpy_function(bounds, [], tf.int64), [2])
-            return tf.data.Dataset.range(span[0], span[1])
+        def has_batches(*chunk: Tree) -> tf.Tensor:
+            return tf.shape(leaves(chunk)[0])[0] > 0
 
-        dtypes = [spec.dtype for spec in specs]
-        if self._may_be_cut:
-            numbers = tf.data.Dataset.range(1).flat_map(epochs_numbers)
-        else:
-            numbers = tf.data.Dataset.range(len(self._numbers))
-        chunks = quick_to_start(numbers.map(read).prefetch(2))
+        chunks = tf.data.Dataset.range(count or sys.maxsize).scan(NOT_BEGUN, read)
+        chunks = chunks if count else chunks.take_while(has_batches)
+        chunks = quick_to_start(chunks.prefetch(2))
         if self._replicas is None:
             return chunks.unbatch()
         # A replica's part may have no rows, on which `unbatch` crashes TensorFlow 2.19.

@@ -34,6 +34,21 @@ def test_fit_trains_on_what_the_sampler_gives_as_streams_end(steps_per_execution
     assert history["passes_b"][-1] == 1
 
 
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="only it reads by chunks")
+def test_tensorflow_calls_python_once_a_chunk_of_a_stream_and_not_once_a_batch(monkeypatch):
+    import tensorflow as tf
+
+    calls, numpy_function = [], tf.numpy_function
+
+    def counting(function, *rest):
+        return numpy_function(lambda *given: calls.append(1) or function(*given), *rest)
+
+    monkeypatch.setattr(tf, "numpy_function", counting)
+    data = ShardedDataset.from_sources({"a": stream(0, 10_000)}, batch_size=2)
+    fit(recording_model(32)[0], data, Mix(epoch_steps=1000), scheduling={"max_steps": 2000})
+    assert 256 < len(calls) < 500
+
+
 def test_each_sources_validation_loss_is_what_evaluate_gives():
     model = classifier()
     data = ShardedDataset.from_sources({"a": (X[:100], Y[:100]), "b": (X[100:150], Y[100:150])})
