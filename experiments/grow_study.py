@@ -96,7 +96,7 @@ WORKS = {
             "composer": f"{COMPOSERS_SIZES}[16,24,32]",
             "smaller": "schedule=uniform task.image_size=24",
         },
-        {"control": (0.4, 1), "grow": (0.4, 1), "composer": (0.4, 1), "smaller": (0.4,)},
+        {"control": (0.4, 1), "grow": (0.4, 1), "composer": (1,), "smaller": (0.4,)},
         grid((64, 0.003), (64, 0.006), (32, 0.003)),
     ),
     "imdb": Work(
