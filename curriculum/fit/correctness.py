@@ -90,6 +90,13 @@ def answer_of(
     return Answer.LOGIT if _takes_logits(loss, truth.shape, output_shape) else Answer.PROBABILITY
 
 
+def is_stock_loss_for_classes(loss: object) -> bool:
+    """Of what `compile` was given. An example's loss then does not depend on its batch."""
+    loss = losses.get(loss) if isinstance(loss, str) else loss
+    kinds = (*NUMBERED, *ONE_HOT, *YES_OR_NO)
+    return loss in kinds or type(loss) in kinds
+
+
 def _is_among(loss: object, kinds: tuple[object, ...]) -> bool:
     classes = tuple(kind for kind in kinds if isinstance(kind, type))
     return isinstance(loss, classes) or getattr(loss, "fn", None) in kinds

@@ -16,7 +16,7 @@ from curriculum.data.examples import Examples
 from curriculum.data.outputs import as_probabilities
 from curriculum.data.trees import Tree
 from curriculum.fit import marking, models
-from curriculum.fit.correctness import Answer
+from curriculum.fit.correctness import Answer, is_stock_loss_for_classes
 from curriculum.fit.losses import Tensor
 from curriculum.fit.measuring import sample_for
 from curriculum.schedules.evidence import Opinions
@@ -86,6 +86,11 @@ class Tap:
         self.classifier = _classifier(model, *sample_for(model, examples), output)
         self._notes: Notes | None = None
         self.capacity = 0
+        # Eager PyTorch pays for each operation, so it notes many batches at once if it may.
+        is_eager = keras.backend.backend() == "torch" and not model.jit_compile
+        has_one_output = self.classifier is not None and not self.classifier.path
+        self._may_wait = is_eager and has_one_output and is_stock_loss_for_classes(model.loss)
+        self._waiting: list[tuple[Tensor, Tensor]] = []
 
     def make_room(self, rows_a_call: int) -> None:
         """Between epochs. A larger variable means compiling again."""
@@ -99,7 +104,7 @@ class Tap:
 
     def open(self) -> None:
         """Around each call of the training function, which may trace the step."""
-        internals.watch_loss(self._model, self._note)
+        internals.watch_loss(self._model, self._watch)
 
     def close(self) -> None:
         internals.watch_loss(self._model, None)
@@ -110,14 +115,18 @@ class Tap:
     def read(self, batch_sizes: np.ndarray) -> tuple[np.ndarray, Opinions | None]:
         """The losses and opinions since the last reading, in batches of those sizes."""
         assert self._notes is not None
-        expected, count = int(batch_sizes.sum()), int(self._notes.count.numpy())
-        self._notes.count.assign(0)
+        waiting, self._waiting = self._waiting, []
+        expected = int(batch_sizes.sum())
+        count = int(self._notes.count.numpy()) + sum(len(y) for y, _ in waiting)
         if count != expected:
             raise CurriculumError(
                 f"Training had {expected:,} examples, but `compute_loss` was given {count:,}. To "
                 "record examples, a `train_step` must call it once, and a `transform` must keep "
                 "the rows of its batch."
             )
+        if waiting:
+            self._note(*map(ops.concatenate, zip(*waiting, strict=True)))
+        self._notes.count.assign(0)
         rows = self._notes.rows.numpy()
         noted = _in_order(rows.reshape(-1, self.capacity, rows.shape[1]), batch_sizes)
         return noted[:, 0], self.classifier.opinions(noted[:, 1:]) if self.classifier else None
@@ -126,6 +135,12 @@ class Tap:
         if keras.backend.backend() == "jax":
             internals.hold_metric(self._model, notes, Notes)
         self._model.make_train_function(force=True)
+
+    def _watch(self, y: Tree, outputs: Tree) -> None:
+        if self._may_wait and ops.is_tensor(y) and internals.mask_of(outputs) is None:
+            self._waiting.append((y.detach().clone(), outputs.detach().clone()))
+        else:
+            self._note(y, outputs)
 
     def _note(self, y: Tree, outputs: Tree) -> None:
         notes, model = self._notes, self._model

@@ -114,14 +114,16 @@ class Evidence:
     def add(self, rows: np.ndarray, losses: np.ndarray, opinions: Opinions | None) -> None:
         """The result does not depend on how the examples are divided among calls."""
         given = (rows, losses, *(opinions or np.full((4, len(rows)), -1)))
-        waiting = [
-            np.concatenate([old, new], dtype=old.dtype, casting="unsafe")
-            for old, new in zip(self._waiting, given, strict=True)
-        ]
-        whole = len(waiting[0]) // self._block * self._block
-        for start in range(0, whole, self._block):
-            self._weigh(*(column[start : start + self._block] for column in waiting))
-        self._waiting = [column[whole:] for column in waiting]
+        start = 0
+        while start < len(rows):
+            stop = start + self._block - len(self._waiting[0])
+            self._waiting = [
+                np.concatenate([old, new[start:stop]], dtype=old.dtype, casting="unsafe")
+                for old, new in zip(self._waiting, given, strict=True)
+            ]
+            if len(self._waiting[0]) == self._block:
+                self.finish()
+            start = stop
 
     def finish(self) -> None:
         if len(self._waiting[0]):

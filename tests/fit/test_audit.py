@@ -120,7 +120,21 @@ def test_several_yes_or_no_outputs():
     assert findings.suggested[:10].tolist() == [2] * 10
 
 
-def test_a_transform_that_adds_rows_is_refused():
+def test_a_loss_that_depends_on_its_batch_is_recorded_as_it_was_in_that_batch():
+    class PlusBatchSize(keras.losses.SparseCategoricalCrossentropy):
+        def call(self, y_true, y_pred):
+            rows = keras.ops.sum(y_pred)  # each row sums to 1
+            return super().call(y_true, y_pred) + 100 * rows
+
+    model = model_for()
+    model.compile("sgd", PlusBatchSize(), jit_compile=model.jit_compile)
+    findings, _ = audited(model, Y, steps=9)
+    assert np.unique(findings.loss[findings.loss > 0] // 100).tolist() == [64]
+
+
+@pytest.mark.parametrize("room", [1, 10_000])
+def test_a_transform_that_adds_rows_is_refused(room, monkeypatch):
+    monkeypatch.setattr("curriculum.fit.tap.USUAL_ROWS", room)
     data = ShardedDataset(X, Y, transform=lambda x, y, rng: (np.vstack([x, x]), np.tile(y, 2)))
     with pytest.raises(ValueError, match="keep the rows"):
         fit(model_for(), data, schedules.Uniform(), LabelAudit())
