@@ -12,10 +12,11 @@ train: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
-# Exactness and resume on every backend, with the newest releases and with the oldest.
+# Exactness and resume on every backend and on several devices, with the newest and oldest releases.
 matrix: .venv/installed-dev .venv-oldest/installed
 	KERAS_BACKEND=jax $(BIN)/python $(EXACTNESS)
 	KERAS_BACKEND=torch $(BIN)/python $(EXACTNESS)
+	$(BIN)/python -m pytest -q tests/fit/on_devices.py
 	KERAS_BACKEND=jax $(OLDEST)/python $(EXACTNESS)
 	KERAS_BACKEND=torch $(OLDEST)/python $(EXACTNESS)
 	$(OLDEST)/python $(EXACTNESS) tests/data tests/store tests/tasks \

@@ -3,8 +3,6 @@
 The sides of a comparison take turns, and a ratio is the median of the turns' ratios.
 """
 
-import itertools
-import json
 import os
 import subprocess
 import sys
@@ -20,7 +18,6 @@ from experiments.common import TRAIN, run_parts, timed
 
 QUIET = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
 STOCK = (sys.executable, "-m", "experiments.stock")
-FIRST_STOCK_SEED = 5  # seeds 0 to 4 each spend five minutes and fail
 PEERS = {"stock": "stock Keras", "tuned": "unroll, XLA, 32 steps a call", "jax": "JAX, unrolled"}
 
 
@@ -51,26 +48,17 @@ def step(home: Path, turns: int = 11) -> None:
 
 
 def solve(home: Path) -> None:
-    """Whole processes, to 99.9%: five of ours, stock Keras until it succeeds, and five more."""
-
-    def ours(seed: int) -> list[float]:
+    """The default recipe to 99.9%, as a whole process: at first, and with compiled code cached."""
+    times = []
+    for seed in range(5):
         command = [*TRAIN, f"seed={seed}", "target_accuracy=0.999"]
         cache = QUIET | {"XDG_CACHE_HOME": str(home / f"cache{seed}")}
         cold, warm = (timed([*command, f"hydra.run.dir={home}/{seed}{n}"], env=cache) for n in "ab")
         assert "Reached the target" in cold.output
-        print(f"ours, seed {seed}: {cold.seconds:.1f} s, then {warm.seconds:.1f} s", end="")
+        print(f"seed {seed}: {cold.seconds:.1f} s, then {warm.seconds:.1f} s", end="")
         print(f"; {cold.peak_gb:.2f} GB")
-        return [cold.seconds, warm.seconds]
-
-    times = list(map(ours, range(5)))
-    for seed in itertools.count(FIRST_STOCK_SEED):
-        stock = timed([*STOCK, "solve", seed], env=QUIET, stderr=subprocess.DEVNULL)
-        print(f"stock, seed {seed}: {stock.seconds:.0f} s, {stock.output.strip()}", flush=True)
-        if json.loads(stock.output)["solved"]:
-            break
-    cold, warm = np.median([*times, *map(ours, range(5, 10))], axis=0)
-    print(f"ours: {cold:.1f} s, {stock.seconds / cold:.1f}x")
-    print(f"with compiled code cached: {warm:.1f} s, {stock.seconds / warm:.1f}x")
+        times.append([cold.seconds, warm.seconds])
+    print("medians: {:.1f} s, then {:.1f} s".format(*np.median(times, axis=0)))
 
 
 def predict(home: Path) -> None:
@@ -78,7 +66,7 @@ def predict(home: Path) -> None:
     timed([*TRAIN, "max_steps=16", f"hydra.run.dir={run.path}"])
     np.savetxt(numbers, np.random.default_rng(0).permutation(1_000_000) + 1, "%d")
     command = (sys.executable, "-m", "curriculum.predict", run.path)
-    stock = timed([*STOCK, "predict", run.model, numbers], env=QUIET, stderr=subprocess.DEVNULL)
+    stock = timed([*STOCK, run.model, numbers], env=QUIET, stderr=subprocess.DEVNULL)
     ours = timed([*command, numbers])
     print(
         f"1 to 1,000,000, shuffled: stock {stock.seconds:.1f} s, ours {ours.seconds:.1f} s", end=""

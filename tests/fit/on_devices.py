@@ -1,4 +1,4 @@
-"""Run by test_backends.py in a process of its own, as devices are set before TensorFlow starts."""
+"""`make matrix` runs it in a process of its own, as devices are set before TensorFlow starts."""
 
 import keras
 import numpy as np
