@@ -3,6 +3,7 @@
 Two fits, with and without it, take turns by short epochs, so a machine's changing speed hits both.
 """
 
+import argparse
 import threading
 import time
 from collections.abc import Callable
@@ -84,7 +85,10 @@ def epoch_seconds(
 
 
 def main() -> None:
-    for name, (build, shape, xla, steps, length) in CASES.items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    for name in parser.parse_args().only:
+        build, shape, xla, steps, length = CASES[name]
         x = np.random.default_rng(0).random((32 * length, *shape), np.float32)
         pairs = np.array([epoch_seconds(build, x, xla, steps) for _ in range(PAIRS)])
         plain, audited = pairs[:, 0], pairs[:, 1]
