@@ -16,7 +16,7 @@ import tensorflow as tf
 from curriculum import EpochScheduler, ShardedDataset, schedules
 from curriculum.data.augmenting import shift_and_mirror
 
-ROWS, BATCH, STEPS, TURNS = 32_768, 32, 6144, 2
+ROWS, BATCH, STEPS, TURNS = 32_768, 32, 6144, 5
 RNG = np.random.default_rng(0)
 X, Y = RNG.random((ROWS, 20), np.float32), RNG.integers(10, size=ROWS)
 PICTURES = RNG.random((ROWS // 4, 32, 32, 3), np.float32)
@@ -116,15 +116,16 @@ def main() -> None:
     for name in options.only:
         case = every[name]
         x = case.control[0][0]
-        steps = STEPS if x.ndim == 2 else STEPS // 3
+        steps = STEPS if options.quick and x.ndim == 2 else STEPS // 6
         sides = [(case.data, case.schedule), (case.control, schedules.Uniform())]
         models = [tiny(x, options.quick) for _ in sides]
         turns = [
             [seconds_a_step(model, *side, steps) for model, side in zip(models, sides, strict=True)]
             for _ in range(TURNS)
         ]
-        ours, control = np.min(turns, axis=0)
-        print(f"{name}: {1 - control / ours:.0%} of {1e6 * ours:,.0f} µs", flush=True)
+        ours, control = np.transpose(turns)
+        share, step = 1 - np.median(control / ours), 1e6 * np.median(ours)
+        print(f"{name}: {share:.0%} of {step:,.0f} µs", flush=True)
 
 
 if __name__ == "__main__":

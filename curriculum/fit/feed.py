@@ -37,6 +37,9 @@ class Feed(keras.utils.PyDataset):
         """A `tf.data` iterable of the same batches, where `fit` reads one."""
         return None
 
+    def close(self) -> None:
+        """When training ends."""
+
     def raise_failure(self) -> None:
         """Raise any error in reading that has not reached the caller of `fit`."""
 

@@ -224,6 +224,7 @@ class EpochScheduler(keras.callbacks.Callback):
             self.model.stop_training = True
 
     def on_train_end(self, logs: Logs = None) -> None:
+        self._feed.close()
         if self.sampler.clock:
             self.sampler.clock.stop()
         if self._recording:

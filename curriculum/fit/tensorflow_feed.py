@@ -4,6 +4,7 @@ import itertools
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
 import keras
@@ -30,6 +31,8 @@ class TensorFlowFeed(Feed):
         self._replicas = replicas
         self._may_be_cut = may_be_cut
         self._datasets: dict[str, tf.data.Dataset] = {}  # by signature and length
+        self._opener = ThreadPoolExecutor(1, "curriculum-feed")
+        self._opened: dict[str, Future[Iterator[Batch]]] = {}
         self._chunks: Iterator[Batch] = iter(())
         self._epoch = 0  # one that was cut short may still ask for chunks, and must get none
         self._reading = threading.Lock()
@@ -54,11 +57,23 @@ class TensorFlowFeed(Feed):
         key = repr((signature, known_count))
         if key not in self._datasets:
             self._datasets[key] = self._dataset(signature, known_count)
-        return _Once(self._datasets[key])
+        return _Once(self._iterator(key))
+
+    def _iterator(self, key: str) -> Iterator[Batch]:
+        """Opening one can take as long as a short epoch, so the next is opened meanwhile."""
+        dataset, opened = self._datasets[key], self._opened.get(key)
+        iterator = opened.result() if opened else iter(dataset)
+        if self._replicas is None:  # a strategy's scope belongs to this thread
+            self._opened[key] = self._opener.submit(iter, dataset)
+        return iterator
 
     def raise_failure(self) -> None:
         if self._failure is not None:
             raise self._failure
+
+    def close(self) -> None:
+        self._opener.shutdown()
+        self._opened.clear()
 
     def _spans(self, batches: Batches) -> Iterator[Batch]:
         """Chunks of shape (batches, rows, ...)."""
@@ -174,6 +189,7 @@ def quick_to_start(dataset: tf.data.Dataset) -> tf.data.Dataset:
     """Without the tuning and optimising that take longer than a short epoch."""
     options = tf.data.Options()
     options.autotune.enabled = False
+    options.experimental_warm_start = False  # nothing is read before it is asked for
     options.experimental_optimization.apply_default_optimizations = False
     return dataset.with_options(options)
 
@@ -181,9 +197,9 @@ def quick_to_start(dataset: tf.data.Dataset) -> tf.data.Dataset:
 class _Once:
     """Keras opens one more iterator after each epoch, and never reads it."""
 
-    def __init__(self, dataset: tf.data.Dataset) -> None:
-        self._dataset = dataset
+    def __init__(self, iterator: Iterator[Batch]) -> None:
+        self._iterator = iterator
 
     def __iter__(self) -> Iterator[Batch]:
-        dataset, self._dataset = self._dataset, ()
-        return iter(dataset)
+        iterator, self._iterator = self._iterator, iter(())
+        return iterator

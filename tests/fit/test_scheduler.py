@@ -1,4 +1,5 @@
 import csv
+import threading
 
 import keras
 import numpy as np
@@ -66,6 +67,14 @@ def test_a_second_fit_starts_again_or_continues():
     assert recorder.examples() == PLANNED * 2
     with pytest.raises(ValueError, match="needs its scheduler"):
         model.fit(data, verbose=0)
+
+
+def test_a_fit_leaves_no_thread_behind():
+    before, data = set(threading.enumerate()), ShardedDataset(*blobs(64))
+    scheduler = EpochScheduler(data, schedules.Uniform(2))
+    classifier().fit(data, epochs=2, callbacks=[scheduler], verbose=0)
+    left = [thread.name for thread in set(threading.enumerate()) - before]
+    assert not [name for name in left if name.startswith("curriculum")]
 
 
 def test_misuse_is_refused_before_any_step():
