@@ -44,7 +44,8 @@ class TensorFlowFeed(Feed):
             self._epoch += 1
         super().load(batches)
 
-    def for_tensorflow(self) -> "_Once":
+    def for_tensorflow(self) -> Iterator[Batch]:
+        """An iterator, as Keras would open a dataset once more after each epoch, for nothing."""
         batches = self.batches
         if self._replicas:
             chunks, count = self._parts(batches), len(batches) * len(self._replicas.own)
@@ -57,7 +58,7 @@ class TensorFlowFeed(Feed):
         key = repr((signature, known_count))
         if key not in self._datasets:
             self._datasets[key] = self._dataset(signature, known_count)
-        return _Once(self._iterator(key))
+        return self._iterator(key)
 
     def _iterator(self, key: str) -> Iterator[Batch]:
         """Opening one can take as long as a short epoch, so the next is opened meanwhile."""
@@ -192,14 +193,3 @@ def quick_to_start(dataset: tf.data.Dataset) -> tf.data.Dataset:
     options.experimental_warm_start = False  # nothing is read before it is asked for
     options.experimental_optimization.apply_default_optimizations = False
     return dataset.with_options(options)
-
-
-class _Once:
-    """Keras opens one more iterator after each epoch, and never reads it."""
-
-    def __init__(self, iterator: Iterator[Batch]) -> None:
-        self._iterator = iterator
-
-    def __iter__(self) -> Iterator[Batch]:
-        iterator, self._iterator = self._iterator, iter(())
-        return iterator
