@@ -162,7 +162,8 @@ class Tap:
 
     def _write(self, variable: keras.Variable, start: Tensor, rows: Tensor) -> None:
         """In place where it can be: without a compiler, `slice_update` copies everything."""
-        if keras.backend.backend() == "tensorflow" and models.replica_count(self._model) == 1:
+        is_plain = not self._model.jit_compile and models.replica_count(self._model) == 1
+        if keras.backend.backend() == "tensorflow" and is_plain:  # XLA makes a loop of a scatter
             import tensorflow as tf
 
             variable.value.scatter_update(
