@@ -84,7 +84,7 @@ WORKS = {
             "composer": f"{COMPOSERS_SIZES}[64,96,128]",
             "smaller": "schedule=uniform task.image_size=64",
         },
-        {"control": (0.3, 1), "grow": (0.3, 0.55), "composer": (0.55, 0.8), "smaller": (0.55,)},
+        {"control": (0.3, 1), "grow": (0.4, 0.65), "composer": (0.4, 0.65), "smaller": (0.4,)},
         grid((32, 0.003), (32, 0.008), (16, 0.003)),
     ),
     "cifar10": Work(

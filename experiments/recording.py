@@ -1,6 +1,6 @@
 """What `LabelAudit` adds to a step (docs/labels.md).
 
-Two fits, with and without it, take turns by short epochs, so a machine's changing speed hits both.
+Two fits, with and without it, take turns by a few steps, so a machine's changing speed hits both.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from curriculum.fit.scheduler import Logs
 from curriculum.tasks import Problem
 
 EPOCHS, PAIRS = 25, 8
+TURNS_AN_EPOCH = 16
 LONGEST_WAIT = 120  # seconds, so that one side's failure ends the other
 
 
@@ -40,11 +41,13 @@ CASES = {
 
 
 class Turns(keras.callbacks.Callback):
-    """Stops its fit after each epoch, until the other has had one."""
+    """Stops its fit after each turn, until the other has had one."""
 
-    def __init__(self, own: threading.Semaphore, other: threading.Semaphore) -> None:
+    def __init__(self, own: threading.Semaphore, other: threading.Semaphore, calls: int) -> None:
         super().__init__()
         self._own, self._other = own, other
+        self._calls_a_turn = max(1, calls // TURNS_AN_EPOCH)
+        self._calls = 0
         self.seconds: list[float] = []
 
     def wait(self) -> None:
@@ -52,19 +55,23 @@ class Turns(keras.callbacks.Callback):
             raise TimeoutError("The other fit has stopped.")
         self._began = time.perf_counter()
 
-    def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        self.seconds.append(time.perf_counter() - self._began)
-        self._other.release()
-        if epoch + 1 < EPOCHS:
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        self._calls += 1
+        if self._calls % self._calls_a_turn == 0:
+            self.seconds.append(time.perf_counter() - self._began)
+            self._other.release()
             self.wait()
 
+    def on_train_end(self, logs: Logs = None) -> None:
+        self._other.release()
 
-def epoch_seconds(
+
+def turn_seconds(
     build: Callable[[], keras.Model], x: np.ndarray, xla: bool, steps: int
 ) -> np.ndarray:
-    """Without the audit and with it, from the second epoch, as the first compiles."""
+    """By (side, epoch, turn), the audit's side second. The first epoch compiles, so is left out."""
 
-    def fit(turns: Turns, more: list[LabelAudit]) -> list[float]:
+    def fit(turns: Turns, more: list[LabelAudit]) -> np.ndarray:
         turns.wait()
         model, data = build(), ShardedDataset(x, np.random.default_rng(0).integers(10, size=len(x)))
         model.compile(
@@ -76,10 +83,11 @@ def epoch_seconds(
         )
         scheduler = EpochScheduler(data, schedules.Uniform(EPOCHS))
         model.fit(data, epochs=EPOCHS, callbacks=[scheduler, turns, *more], verbose=0)
-        return turns.seconds[1:-1]  # the last is disturbed by the end of the other fit
+        return np.reshape(turns.seconds, (EPOCHS, -1))[1:]
 
     first, second = threading.Semaphore(1), threading.Semaphore(0)
-    sides = Turns(first, second), Turns(second, first)
+    calls = len(x) // (32 * steps)
+    sides = Turns(first, second, calls), Turns(second, first, calls)
     with ThreadPoolExecutor(2) as threads:
         return np.array(list(threads.map(fit, sides, ([], [LabelAudit()]))))
 
@@ -90,9 +98,11 @@ def main() -> None:
     for name in parser.parse_args().only:
         build, shape, xla, steps, length = CASES[name]
         x = np.random.default_rng(0).random((32 * length, *shape), np.float32)
-        pairs = np.array([epoch_seconds(build, x, xla, steps) for _ in range(PAIRS)])
-        plain, audited = pairs[:, 0], pairs[:, 1]
-        cost = Difference.of((np.median(audited / plain, axis=1) - 1).tolist(), RISK)
+        pairs = np.array([turn_seconds(build, x, xla, steps) for _ in range(PAIRS)])
+        # A median for each turn, as the record is read in only some of them.
+        plain = np.median(pairs[:, 0], axis=1).sum(axis=1)
+        added = np.median(pairs[:, 1] - pairs[:, 0], axis=1).sum(axis=1)
+        cost = Difference.of((added / plain).tolist(), RISK)
         step = np.median(plain) / length
         print(f"{name}: {1e6 * step:,.0f} µs; {with_interval(cost, 1, '.1%')}", flush=True)
 
