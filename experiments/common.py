@@ -28,6 +28,7 @@ from curriculum.terminal import table
 FIGURES = Path(__file__).resolve().parents[1] / "docs" / "figures"
 TRAIN = (sys.executable, "-m", "curriculum.train")
 SEEDS = "seed=0,1,2,3,4"
+TUNING_SEED = 100
 
 
 def sweep(folder: Path, overrides: str) -> None:

@@ -16,10 +16,10 @@ from curriculum.tasks import Examples, Splits
 from curriculum.tasks.files.codec import FilesCodec
 from curriculum.tasks.files.task import Files
 from curriculum.terminal import table
-from experiments.common import arms_in, show_savings, train_alone
+from experiments.common import TUNING_SEED, arms_in, show_savings, train_alone
+from experiments.step_times import show_step_times
 
 CONTROL_SECONDS = 300
-TUNING_SEED = 100
 
 
 @dataclass
@@ -147,7 +147,9 @@ def main() -> None:
             tune(work, options.data, folder / "tuning", options.seconds)
         else:
             measure(work, options.data, folder, options.seconds)
-            show_savings(list(arms_in(folder, list(work.arms)).values()), f"grow_{name}")
+            arms = list(arms_in(folder, list(work.arms)).values())
+            show_savings(arms, f"grow_{name}")
+            show_step_times(arms)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from curriculum.comparison.intervals import RISK, Difference
 from curriculum.comparison.report import Report
-from experiments.common import arms_in, show_savings, train_alone
+from experiments.common import TUNING_SEED, arms_in, show_savings, train_alone
 
-TUNING_SEED = 100
 OTHERS = ("bible", "dictionary", "go", "japanese", "python_docs")
 # The sources that a user would guess to help.
 ALIKE = {"glossary": ("dictionary", "python_docs"), "perl": ("go", "python_docs")}
