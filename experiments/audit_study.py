@@ -22,8 +22,9 @@ from curriculum.comparison.intervals import RISK, Difference
 from curriculum.comparison.tables import with_interval
 from curriculum.store.folder import read_json, write_json
 from experiments.audit_data import SETS, Labelled
+from experiments.common import TUNING_SEED
 
-TUNING_SEED, FOLDS = 100, 5
+FOLDS = 5
 SEEDS, CLEANLAB_SEEDS = range(5), range(3)
 ROBUST_FROM = 0.25  # the share of wrong labels
 ARMS = {"control": schedules.Uniform(mix=True), "robust": schedules.Robust()}
